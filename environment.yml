@@ -23,6 +23,7 @@ dependencies:
   - cuda-crt-dev_linux-64=12.9.86
   - libsqlite=3.54.1
   - libzip=1.12.1
+  - libonnx=1.22.0
   - nlohmann_json=3.12.0
   - cli11=2.7.2
   - spdlog=1.17.0

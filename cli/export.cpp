@@ -40,8 +40,8 @@ int export_command(const Options& given) {
   }
   std::ranges::sort(files);
   print(options.json
-            ? export_json(package.record(), files)
-            : concat("Wrote ", join(files, ", "), ":\n", record_report(package.record()),
+            ? export_json(package.records(0), files)
+            : concat("Wrote ", join(files, ", "), ":\n", record_report(package.records(0)),
                      "In CMake:\n  find_package(", options.name, " REQUIRED PATHS ",
                      std::filesystem::absolute(folder), ")\n  target_link_libraries(my_program PRIVATE ",
                      options.name, "::", options.name, ")"));

@@ -31,6 +31,10 @@ struct Options {
   std::string provider;
   int64_t threads = 1;
 
+  std::string model;
+  std::vector<std::string> input_shapes;
+  std::string from_log;
+
   int64_t trials = 0;  // Zero: not given.
   std::string tuner;
   int64_t seed = 0;
@@ -62,6 +66,7 @@ struct Options {
   void add_connection_flags(Command& command);
   void add_workload_flags(Command& command);
 
+  bool names_many() const { return !model.empty() || !from_log.empty(); }
   bool embedded() const { return server.address.empty(); }
   // Reads --weights, and puts its values in `weight_values` if that is given. Throws InputError.
   pb::Query query(Values* weight_values = nullptr) const;

@@ -89,6 +89,20 @@ Point Request::locate(const ConfigSpace& space, const std::string& config_json) 
   return config_json.empty() ? space.default_point() : space.locate(config_from_json(config_json));
 }
 
+std::vector<pb::Part> parts_or_workload(const google::protobuf::RepeatedPtrField<pb::Part>& parts,
+                                        const pb::Query& query) {
+  if (!parts.empty()) return {parts.begin(), parts.end()};
+  pb::Part only;
+  *only.mutable_workload() = query.workload();
+  only.set_count(1);
+  return {only};
+}
+
+pb::Query query_for(const pb::Part& part, pb::Query query) {
+  *query.mutable_workload() = part.workload();
+  return query;
+}
+
 std::string device_flags(const pb::Device& device) {
   return concat("--target ", device.kind(), ':', device.architecture(), " --device ",
                 shell_word(device.model()));

@@ -41,6 +41,12 @@ struct Request {
   bool own_only;  // No kernel of a vendor's library will do.
 };
 
+// The parts; or with none, the query's workload as the only one.
+std::vector<pb::Part> parts_or_workload(const google::protobuf::RepeatedPtrField<pb::Part>& parts,
+                                        const pb::Query& query);
+// The query with the part's workload.
+pb::Query query_for(const pb::Part& part, pb::Query query);
+
 inline bool is_emulated(const pb::Device& device) {
   return device.kind() == "emulated";
 }

@@ -44,7 +44,7 @@ const char* {0}_error(void);
 }
 
 std::string header(const pb::ExportTask& task) {
-  const pb::Record& record = task.record();
+  const pb::Record& record = task.kernels(0).record();
   const pb::Workload& workload = record.workload();
   const std::string what = std::format("{} {} {} {} {}", workload.task(), workload.shape(), workload.dtype(),
                                        workload.layout(), workload.epilogue());
@@ -113,7 +113,7 @@ endif()
 
 // A library's kernel is its plug-in, bound to one problem and config: see providers/kit/binding.cpp.
 std::string exported_object(const pb::ExportTask& task) {
-  const pb::Artifact& artifact = task.artifact();
+  const pb::Artifact& artifact = task.kernels(0).artifact();
   const std::string entry = cpu_entry_name;
   std::map<std::string, std::string> new_names;
   for (const std::string suffix : {"_pack", "_packed_bytes", "_workspace_bytes"})
@@ -129,7 +129,7 @@ std::string exported_object(const pb::ExportTask& task) {
              "the runner had no {}.o beside its plug-in; install it and tune again, or use --provider own",
              artifact.provider())});
   }
-  const pb::Workload& workload = task.record().workload();
+  const pb::Workload& workload = task.kernels(0).record().workload();
   const size_t operands = Numerics::parse(workload.dtype(), workload.epilogue(), false).operands().size();
   new_names[std::format("{}_{}", entry, operands)] = task.name();
   new_names[entry + "_error"] = task.name() + "_error";
@@ -144,13 +144,14 @@ std::string exported_object(const pb::ExportTask& task) {
 std::map<std::string, std::string> make_package(const pb::ExportTask& task) {
   const std::string& name = task.name();
   const std::string object = exported_object(task);
-  const bool loads = !task.artifact().provider().empty();
+  const bool loads = !task.kernels(0).artifact().provider().empty();
   return {{name + ".h", header(task)},
           {"lib" + name + ".so", link_shared_library(object, "lib" + name + ".so")},
           {"lib" + name + ".a", make_static_library(object, name + ".o")},
-          {name + "Config.cmake", cmake_package(name, loads ? "\"dl;pthread\""
-                                                      : task.record().workload().threads() > 1 ? "pthread"
-                                                                                               : "")}};
+          {name + "Config.cmake",
+           cmake_package(name, loads                                               ? "\"dl;pthread\""
+                               : task.kernels(0).record().workload().threads() > 1 ? "pthread"
+                                                                                   : "")}};
 }
 
 }  // namespace tunerd
