@@ -11,6 +11,7 @@ int watch_command(const Options& options);
 int cancel_command(const Options& options);
 int replay_command(const Options& options);
 
+int tasks_command(const Options& options);
 int best_command(const Options& options);
 int trials_command(const Options& options);
 int jobs_command(const Options& options);

@@ -40,6 +40,14 @@ void Options::add_workload_flags(Command& command) {
       .heading("Options");
 }
 
+void Options::add_model_flags(Command& command) {
+  command.heading("Model")
+      .text("--model", "M.onnx", model, "Its convolutions and matrix products, instead of --task")
+      .texts("--input-shape", "NAME=1x3x224x224", input_shapes,
+             "For each input of the model that has a symbolic size")
+      .heading("Options");
+}
+
 pb::Query Options::query(Values* weight_values) const {
   Workload workload{task, shape, layout, dtype, nullptr, epilogue, deterministic, direct, threads};
   if (!weights.empty()) {
@@ -48,10 +56,15 @@ pb::Query Options::query(Values* weight_values) const {
     workload.pattern = std::make_shared<const BlockPattern>(std::move(matrix.pattern));
     if (weight_values != nullptr) *weight_values = std::move(matrix.values);
   }
-  pb::Query query;
+  pb::Query query = device_query();
   *query.mutable_workload() = to_proto(workload);
   if (!weights.empty())
     query.mutable_workload()->set_weights_path(valid_utf8(std::filesystem::absolute(weights).string()));
+  return query;
+}
+
+pb::Query Options::device_query() const {
+  pb::Query query;
   query.set_target(valid_utf8(target));
   query.set_device(valid_utf8(device));
   query.set_cache(valid_utf8(cache));

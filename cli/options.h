@@ -65,11 +65,14 @@ struct Options {
 
   void add_connection_flags(Command& command);
   void add_workload_flags(Command& command);
+  void add_model_flags(Command& command);
 
   bool names_many() const { return !model.empty() || !from_log.empty(); }
   bool embedded() const { return server.address.empty(); }
   // Reads --weights, and puts its values in `weight_values` if that is given. Throws InputError.
   pb::Query query(Values* weight_values = nullptr) const;
+  // The same with no workload: only what the device flags and --nearest say.
+  pb::Query device_query() const;
   // The flags that say where the records are, after a space; for the commands that are suggested to the user.
   std::string connection_flags() const;
 };

@@ -17,6 +17,7 @@ struct Parts {
   std::string name;            // Of the file, without its folder.
   std::vector<pb::Part> list;  // Distinct, in their one spelling, in the order of first use.
   std::vector<Skipped> skipped;
+  std::vector<std::string> notes;  // Sentences for the user, as that f32 keeps it off the tensor cores.
 };
 
 // Applies --dtype, --threads and the like to each. Throws InputError.
