@@ -1,3 +1,5 @@
+#include "cli/export.h"
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -9,25 +11,13 @@
 
 namespace tunerd {
 
-int export_command(const Options& given) {
-  Options options = given;
-  // Only CPU kernels can be exported, whatever else the host or the pool has.
-  if (options.device.empty() && (options.target.empty() || normalized(options.target) == "auto"))
-    options.target = "cpu";
+void check_export_flags(const Options& options) {
   if (options.name.empty()) throw InputError("--name is missing: give the name of the C function");
   if (options.out.empty()) throw InputError("--out is missing: give the folder to write to");
   check_export_name(options.name);
-  pb::ExportRequest request;
-  *request.mutable_query() = options.query();
-  request.set_name(options.name);
-  plan_to_read(options, *request.mutable_query());
-  pb::Package package;
-  try {
-    package = Session(options, {.builders = 1})->export_kernel(request);
-  } catch (const NotFoundError& miss) {
-    throw with_remedy(miss, options);
-  }
+}
 
+void write_package(const pb::Package& package, const Options& options) {
   const std::filesystem::path folder = options.out;
   std::error_code error;
   std::filesystem::create_directories(folder, error);
@@ -45,6 +35,21 @@ int export_command(const Options& given) {
                      "In CMake:\n  find_package(", options.name, " REQUIRED PATHS ",
                      std::filesystem::absolute(folder), ")\n  target_link_libraries(my_program PRIVATE ",
                      options.name, "::", options.name, ")"));
+}
+
+int export_command(const Options& options) {
+  check_export_flags(options);
+  pb::ExportRequest request;
+  *request.mutable_query() = options.query();
+  request.set_name(options.name);
+  plan_to_read(options, *request.mutable_query());
+  pb::Package package;
+  try {
+    package = Session(options, {.builders = 1})->export_kernel(request);
+  } catch (const NotFoundError& miss) {
+    throw with_remedy(miss, options);
+  }
+  write_package(package, options);
   return exit_code::done;
 }
 
