@@ -15,6 +15,9 @@
 namespace tunerd {
 
 namespace v1 {
+class MarkRequest;
+class QueueReply;
+class RecordList;
 class Token;
 }
 
@@ -50,6 +53,12 @@ class Client {
   pb::RunReply::End run(const pb::RunRequest::Start& start, const std::vector<Values>& inputs,
                         std::span<std::byte> y) const;
   pb::Package export_kernel(const pb::ExportRequest& request) const;
+  std::vector<pb::ShippedKernel> fetch(const pb::ExportRequest& request) const;
+
+  pb::RecordList records(const pb::Query& query) const;
+  pb::RecordList mark(const pb::MarkRequest& request) const;
+  pb::QueueReply queue(const pb::JobSpec& spec) const;
+  void stale(const Sink<pb::JobSpec>& sink) const;
 
   pb::Token create_token(const pb::Token& token) const;
   void tokens(const Sink<pb::Token>& sink) const;

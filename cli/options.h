@@ -58,6 +58,12 @@ struct Options {
   std::string name;
   std::string out;
 
+  std::string lock_file;
+  bool queue = false;
+  bool all = false;
+  bool remove = false;
+  int64_t record = 0;
+
   std::string role;
   std::vector<std::string> hosts;
   int64_t port = 7070;

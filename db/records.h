@@ -40,8 +40,12 @@ struct StoredRecord {
 // A provider's newest confirmed record. Failing that, the unconfirmed one that a killed job left.
 std::optional<StoredRecord> provider_record(Connection& connection, int64_t task,
                                             const std::string& provider);
-// The fastest of all providers' records, the confirmed ones first.
+// The pinned record, or else the fastest of all providers' records, the confirmed ones first.
 std::optional<StoredRecord> best_record(Connection& connection, int64_t task, bool own_only = false);
+// Newest first, whether or not they may be served.
+std::vector<StoredRecord> all_records(Connection& connection, int64_t task);
+// The newest tasks that have a record to serve: those of one operator, or with no name all of them.
+std::vector<int64_t> tasks_with_records(Connection& connection, const std::string& task, int64_t most);
 // Throws Error if it is damaged or gone.
 pb::Artifact load_artifact(Connection& connection, int64_t record);
 
