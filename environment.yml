@@ -25,6 +25,7 @@ dependencies:
   - libzip=1.12.1
   - libonnx=1.22.0
   - nlohmann_json=3.12.0
+  - rapidjson=1.1.0.post20250205
   - cli11=2.7.2
   - spdlog=1.17.0
   - cpp-httplib=0.43.2

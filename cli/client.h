@@ -15,11 +15,14 @@
 namespace tunerd {
 
 namespace v1 {
+class DumpReply;
+class ImportBatch;
+class ImportReply;
 class MarkRequest;
 class QueueReply;
 class RecordList;
 class Token;
-}
+}  // namespace v1
 
 // The Tuner and Admin services, with calls that outlive a restart of the daemon: they are made again, and
 // what a stream has delivered is not delivered twice. Refusals become InputError, NotFoundError or
@@ -59,6 +62,11 @@ class Client {
   pb::RecordList mark(const pb::MarkRequest& request) const;
   pb::QueueReply queue(const pb::JobSpec& spec) const;
   void stale(const Sink<pb::JobSpec>& sink) const;
+
+  // `fill` adds the next lines to an empty batch, and none at the end. Each batch gets one reply.
+  void import_lines(const std::function<void(pb::ImportBatch&)>& fill,
+                    const Sink<pb::ImportReply>& sink) const;
+  void dump(const std::string& format, const Sink<pb::DumpReply>& sink) const;
 
   pb::Token create_token(const pb::Token& token) const;
   void tokens(const Sink<pb::Token>& sink) const;

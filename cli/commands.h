@@ -22,6 +22,9 @@ int run_command(const Options& options);
 int export_command(const Options& options);
 int doctor_command(const Options& options);
 
+int import_command(const Options& options);
+int dump_command(const Options& options);
+
 int setup_command(const Options& options);
 int create_token_command(const Options& options);
 int list_tokens_command(const Options& options);

@@ -64,6 +64,9 @@ struct Options {
   bool remove = false;
   int64_t record = 0;
 
+  std::vector<std::string> files;
+  std::string format;
+
   std::string role;
   std::vector<std::string> hosts;
   int64_t port = 7070;

@@ -51,6 +51,24 @@ std::string Rows::text() {
   return size == 0 ? std::string() : std::string(data, size);
 }
 
+Cell Rows::cell() {
+  switch (sqlite3_column_type(statement_.get(), column_)) {
+    case SQLITE_NULL:
+      ++column_;
+      return {};
+    case SQLITE_INTEGER:
+      return integer();
+    case SQLITE_FLOAT:
+      return real();
+    default:
+      return text();
+  }
+}
+
+void Rows::bind(const std::vector<Cell>& values) {
+  for (const Cell& value : values) std::visit([&](const auto& plain) { bind(plain); }, value);
+}
+
 void Rows::bind_integer(int64_t value) {
   connection_->check(sqlite3_bind_int64(statement_.get(), ++bound_, value));
 }

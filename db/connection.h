@@ -9,6 +9,8 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <variant>
+#include <vector>
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -26,6 +28,9 @@ struct Bytes {
   std::string_view data;
 };
 
+// A value whose type is known only at run time. A BLOB reads as a string, and a string binds as TEXT.
+using Cell = std::variant<std::monostate, int64_t, double, std::string>;
+
 class Connection;
 
 // The rows of a running query. Columns are read from left to right; NULL reads as zero or empty.
@@ -37,6 +42,7 @@ class Rows {
   int64_t integer();
   double real();
   std::string text();
+  Cell cell();
 
  private:
   friend class Connection;
@@ -45,6 +51,8 @@ class Rows {
   void bind(double value);
   void bind(std::string_view value);
   void bind(Bytes value);
+  void bind(std::monostate /*null*/) { ++bound_; }
+  void bind(const std::vector<Cell>& values);
   template <typename Value>
   void bind(const std::optional<Value>& value) {
     if (value) {
