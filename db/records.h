@@ -30,6 +30,8 @@ struct TunedTask {
   pb::Device device;
   bool own_only = false;  // As in the key that found it.
 };
+// The tasks of this key, whether or not they have a record.
+std::vector<TunedTask> known_tasks(Connection& connection, const WorkloadKey& key);
 // The tasks of this key that have a record. With `any_shape`, also those that differ in shape or pattern.
 std::vector<TunedTask> tuned_tasks(Connection& connection, const WorkloadKey& key, bool any_shape);
 
@@ -44,12 +46,14 @@ std::optional<StoredRecord> provider_record(Connection& connection, int64_t task
 std::optional<StoredRecord> best_record(Connection& connection, int64_t task, bool own_only = false);
 // Newest first, whether or not they may be served.
 std::vector<StoredRecord> all_records(Connection& connection, int64_t task);
-// The newest tasks that have a record to serve: those of one operator, or with no name all of them.
-std::vector<int64_t> tasks_with_records(Connection& connection, const std::string& task, int64_t most);
+// Of the tasks that have a record to serve.
+std::vector<int64_t> served_tasks(Connection& connection);
+// The keys of some of those, as records with no other fields. The likest come first.
+std::vector<pb::Record> served_keys_like(Connection& connection, const WorkloadKey& key, int64_t most);
 // Throws Error if it is damaged or gone.
 pb::Artifact load_artifact(Connection& connection, int64_t record);
 
-// Replaces the provider's unconfirmed record, if it has one.
+// Replaces the provider's unconfirmed record, if it has one that is not pinned.
 void add_record(Connection& connection, int64_t task, const pb::Record& record, const pb::Artifact& artifact);
 // They stay in the file, and are no longer served.
 void retire_library_records(Connection& connection, int64_t task);

@@ -98,6 +98,7 @@ Tracker::Id Tracker::connect(const pb::Hello& hello, std::shared_ptr<Connection>
     queues.push_back(slot.has_device() ? queue_of(slot.device()) : build_queue);
     if (slot.has_device()) device_of_queue_[queues.back()] = slot.device();
   }
+  for (const std::string& compiler : hello.compilers()) ++builders_with_compiler_[compiler];
   workers_[id] = {hello, std::move(connection), Clock::now()};
   table_.add_worker(id, queues, Clock::now());
   deliver(std::move(lock));
@@ -112,7 +113,13 @@ void Tracker::disconnect(Id worker) {
     for (const Id work : table_.remove_worker(worker)) given_up.push_back(take_work(work));
     set_aside_.erase(worker);
     const auto removed = workers_.extract(worker);
-    reply.result.set_worker(removed.mapped().hello.name());
+    const pb::Hello& hello = removed.mapped().hello;
+    for (const std::string& compiler : hello.compilers()) {
+      if (--builders_with_compiler_[compiler] == 0) builders_with_compiler_.erase(compiler);
+    }
+    if (!hello.compilers().empty())
+      last_compilers_.assign(hello.compilers().begin(), hello.compilers().end());
+    reply.result.set_worker(hello.name());
     deliver(std::move(lock));
   }
   *reply.result.mutable_failure() = to_proto(Failure{
@@ -203,6 +210,13 @@ std::vector<std::string> Tracker::names_set_aside() const {
   std::vector<std::string> names;
   for (const Id id : set_aside_) names.push_back(workers_.at(id).hello.name());
   return names;
+}
+
+std::vector<std::string> Tracker::compilers() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> names;
+  for (const auto& entry : builders_with_compiler_) names.push_back(entry.first);
+  return names.empty() ? last_compilers_ : names;
 }
 
 pb::WorkerList Tracker::workers() const {

@@ -79,6 +79,8 @@ class Tracker {
   // The connected workers that have a slot set aside.
   std::vector<std::string> names_set_aside() const;
   pb::WorkerList workers() const;
+  // Those of the connected builders; while there is none, those of the last one.
+  std::vector<std::string> compilers() const;
 
  private:
   struct Worker {
@@ -107,6 +109,8 @@ class Tracker {
   LeaseTable::Time last_roll_call_;
   bool skipped_roll_call_ = false;
   std::map<std::string, pb::Device> device_of_queue_;
+  std::map<std::string, int64_t> builders_with_compiler_;
+  std::vector<std::string> last_compilers_;
   std::unordered_map<Id, Pending> pending_;
 };
 

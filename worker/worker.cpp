@@ -94,6 +94,7 @@ class Worker {
     hello.set_version(TUNERD_VERSION);
     hello.set_templates(template_versions());
     hello.set_name(settings.name);
+    hello.mutable_compilers()->Assign(settings.compilers.begin(), settings.compilers.end());
     for (size_t i = 0; i < slots.size(); ++i) {
       *hello.add_slots() = slots[i].description;
       threads_.emplace_back(

@@ -17,6 +17,7 @@ struct WorkerSettings {
   std::string scratch;             // Empty: the system's temporary folder.
   int64_t memory_limit_bytes = 0;  // Zero: nine tenths of the host's memory.
   log::Settings log;
+  std::vector<std::string> compilers;  // Of a builder.
 
   void add_flags(Command command);
   // Checks them, fills in the defaults, and sets up the log. Throws InputError.
