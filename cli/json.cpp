@@ -3,6 +3,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "cli/parts.h"
 #include "proto/convert.h"
 
 namespace tunerd {
@@ -106,6 +107,26 @@ Json outcome_of(const pb::Trial& trial) {
 
 std::string record_json(const pb::Record& record) {
   return line_of(record_of(record));
+}
+
+std::string tasks_json(const Parts& parts) {
+  Json tasks = Json::array();
+  for (size_t i = 0; i < parts.list.size(); ++i) {
+    const pb::Part& part = parts.list[i];
+    const pb::Workload& workload = part.workload();
+    tasks.push_back({{"task", workload.task()},
+                     {"shape", workload.shape()},
+                     {"layout", or_null(workload.layout())},
+                     {"dtype", workload.dtype()},
+                     {"epilogue", workload.epilogue()},
+                     {"count", part.count()},
+                     {"nodes", std::vector<std::string>(part.nodes().begin(), part.nodes().end())},
+                     {"fused", i < parts.fused.size() ? Json(parts.fused[i]) : Json::array()}});
+  }
+  Json skipped = Json::array();
+  for (const Parts::Skipped& each : parts.skipped)
+    skipped.push_back({{"node", each.node}, {"op", or_null(each.op)}, {"reason", each.reason}});
+  return line_of({{"tasks", tasks}, {"skipped", skipped}, {"notes", parts.notes}});
 }
 
 std::string job_json(const pb::Job& job) {

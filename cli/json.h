@@ -10,6 +10,8 @@
 
 namespace tunerd {
 
+struct Parts;
+
 // A finding of `tune doctor`.
 struct Finding {
   std::string subject;
@@ -18,6 +20,7 @@ struct Finding {
 };
 
 std::string record_json(const pb::Record& record);
+std::string tasks_json(const Parts& parts);
 std::string job_json(const pb::Job& job);
 std::string trial_json(const pb::Trial& trial);
 std::string check_json(const pb::Trial& trial);

@@ -42,6 +42,12 @@ std::vector<Entry> add_commands(Command& root, Options& options) {
     entries.push_back({command, run});
     return command;
   };
+  Command tasks =
+      add("tasks", "List a model's workloads, and the nodes that they do not cover", tasks_command, true);
+  options.add_model_flags(tasks);
+  tasks.examples(
+      "  tune tasks --model resnet18.onnx\n  tune tasks --model bert.onnx --input-shape input_ids=1x128 "
+      "--dtype f16 --json");
   add("best", "Print a workload's best record", best_command, true)
       .toggle("--nearest", options.nearest, "Allow the record of a similar shape")
       .examples(

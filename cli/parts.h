@@ -12,6 +12,7 @@ struct Parts {
   struct Skipped {
     std::string node;
     std::string reason;
+    std::string op;  // Of a model's node.
   };
   // What a log's lines achieved for one part, on one of the log's targets.
   struct Logged {
@@ -28,6 +29,7 @@ struct Parts {
   std::vector<Skipped> skipped;
   std::vector<std::string> notes;  // Sentences for the user, as that f32 keeps it off the tensor cores.
   std::vector<Logged> logged;
+  std::vector<std::vector<std::string>> fused;  // Of a model: for each of `list`, the nodes in its epilogue.
 };
 
 // Applies --dtype, --threads and the like to each. Throws InputError.

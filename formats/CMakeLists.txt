@@ -8,3 +8,5 @@ tunerd_library(formats
 find_package(Iconv REQUIRED)
 find_package(ZLIB REQUIRED)
 tunerd_library(table SOURCES table.cpp PUBLIC tunerd_base PRIVATE Iconv::Iconv ZLIB::ZLIB)
+
+add_subdirectory(onnx)
