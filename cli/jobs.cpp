@@ -1,3 +1,5 @@
+#include "cli/jobs.h"
+
 #include <format>
 #include <random>
 
@@ -5,6 +7,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/model_report.h"
 #include "cli/progress.h"
 #include "cli/prose.h"
 #include "cli/session.h"
@@ -16,27 +19,24 @@ namespace {
 
 constexpr int64_t most_trials_to_converge = 5000;
 
-pb::JobSpec spec_of(const Options& options) {
-  pb::JobSpec spec;
-  *spec.mutable_query() = options.query();
-  spec.set_trials(options.trials > 0 ? options.trials : most_trials_to_converge);
-  spec.set_until_converged(options.trials == 0);
-  spec.set_no_transfer(options.no_transfer);
-  spec.set_tuner(tuner_named(options.tuner));
-  spec.set_seed(options.seed);
-  spec.set_early_stopping(options.early_stopping);
-  spec.set_time_budget_seconds(options.time_budget_seconds);
-  spec.set_timeout_seconds(options.timeout_seconds);
-  spec.set_detached(options.detach);
-  std::random_device entropy;
-  spec.set_request_id(std::format("{:08x}{:08x}{:08x}{:08x}", entropy(), entropy(), entropy(), entropy()));
-  return spec;
+// Those that name the same tasks again.
+std::string model_flags(const Options& options, const pb::Job& job) {
+  std::string flags = "--model " + shell_word(options.model);
+  for (const std::string& shape : options.input_shapes) flags += " --input-shape " + shell_word(shape);
+  if (!options.dtype.empty()) flags += " --dtype " + shell_word(options.dtype);
+  if (!options.layout.empty()) flags += " --layout " + shell_word(options.layout);
+  const pb::Workload& workload = job.parts(0).part().workload();
+  return concat(flags, workload.deterministic() ? " --deterministic" : "",
+                workload.direct() ? " --direct" : "",
+                workload.threads() > 1 ? concat(" --threads ", workload.threads()) : "");
 }
 
 std::string next_steps(const Options& options, const pb::Job& job) {
   const pb::Query& query = job.spec().query();
-  const pb::Device& device = job.best().device();
-  std::string flags = workload_flags(query.workload()) + (query.cache() == "cold" ? " --cache cold" : "") +
+  const pb::Record& best = job.parts().empty() ? job.best() : job.parts(0).best();
+  const pb::Device& device = best.device();
+  std::string flags = (job.parts().empty() ? workload_flags(query.workload()) : model_flags(options, job)) +
+                      (query.cache() == "cold" ? " --cache cold" : "") +
                       (query.provider() == "own" ? " --provider own" : "");
   if (!options.embedded() || !options.device.empty()) {
     flags += " " + device_flags(device);
@@ -48,11 +48,12 @@ std::string next_steps(const Options& options, const pb::Job& job) {
   std::string text = "Next:\n";
   if (job.state() == job_state::interrupted) text += "  the same command again resumes this job\n";
   if (job.has_best()) text += concat("  tune best ", flags, " --json\n");
-  if (device.kind() == "cpu") text += concat("  tune export ", flags, " --name my_kernel --out my_kernel\n");
+  if (best.has_timing() && (job.parts().empty() || !options.model.empty()))
+    text += concat("  tune export ", flags, " --name my_kernel --out my_kernel\n");
   return concat(text, "  tune trials --job ", job.id(), options.connection_flags(), '\n');
 }
 
-int report_end(const Options& options, const pb::Job& job) {
+int report_end(const Options& options, const pb::Job& job, const Parts& parts = {}) {
   std::string text = std::format("Job {} {}: {} in {}, {} valid", job.id(), job.state(),
                                  counted(job.trials(), "trial"), duration_text(job.seconds()), job.valid());
   text += job.failures().empty() ? ".\n" : "; " + failures_text(job) + ".\n";
@@ -64,12 +65,13 @@ int report_end(const Options& options, const pb::Job& job) {
   if (!job.reason().empty()) text += concat("It stopped early: ", job.reason(), ".\n");
   if (job.has_cause()) text += "The cause:\n" + failure_report(job.cause());
   if (job.has_best()) text += "The best kernel:\n" + record_report(job.best());
+  if (!job.parts().empty()) text += model_report(job, parts);
   if (!job.libraries().empty()) text += "Beside the libraries:\n" + standings_report(job);
   if (job.spec().query().target().starts_with("emulated"))
     text += "Emulation checks results. It yields no time and no record.\n";
   const bool done = job.state() == job_state::done;
   text += next_steps(options, job);
-  if (options.json) print(job_json(job));
+  if (options.json) print(job_json(job, parts));
   if (options.json || !done) {
     tell(std::string(trim(text)));
   } else {
@@ -134,11 +136,40 @@ class Interruption {
 
 }  // namespace
 
+pb::JobSpec spec_of(const Options& options, const Parts& parts) {
+  pb::JobSpec spec;
+  *spec.mutable_query() = parts.list.empty() ? options.query() : options.device_query();
+  spec.mutable_parts()->Assign(parts.list.begin(), parts.list.end());
+  spec.set_model(valid_utf8(parts.name));
+  spec.set_trials(options.trials > 0 ? options.trials
+                                     : most_trials_to_converge * std::max(spec.parts_size(), 1));
+  spec.set_until_converged(options.trials == 0);
+  spec.set_no_transfer(options.no_transfer);
+  spec.set_tuner(tuner_named(options.tuner));
+  spec.set_seed(options.seed);
+  spec.set_early_stopping(options.early_stopping);
+  spec.set_time_budget_seconds(options.time_budget_seconds);
+  spec.set_timeout_seconds(options.timeout_seconds);
+  spec.set_detached(options.detach);
+  std::random_device entropy;
+  spec.set_request_id(std::format("{:08x}{:08x}{:08x}{:08x}", entropy(), entropy(), entropy(), entropy()));
+  return spec;
+}
+
 int search_command(const Options& options) {
+  const Parts parts = options.names_many() ? read_parts(options) : Parts();
+  if (options.names_many() && parts.list.empty())
+    throw InputError(concat(parts.name, " has nothing to tune; `tune tasks` says why"));
+  return run_job_command(options, spec_of(options, parts), parts);
+}
+
+int run_job_command(const Options& options, pb::JobSpec spec, const Parts& parts) {
   if (options.detach && options.embedded())
     throw InputError("--detach needs --server: with none, the job ends with this command");
-  pb::JobSpec spec = spec_of(options);
-  Crew crew = plan_to_run(options, *spec.mutable_query());
+  pb::Query placed = smallest_query(spec);
+  Crew crew = plan_to_run(options, placed);
+  spec.mutable_query()->set_target(placed.target());
+  spec.mutable_query()->set_device(placed.device());
   crew.writes = true;
   hold_stop_signals();
   Session session(options, crew, Session::Wait::forever);
@@ -150,12 +181,12 @@ int search_command(const Options& options) {
                                 options.connection_flags()));
     return exit_code::done;
   }
-  tell(concat("job ", job.id(), ": ", workload_flags(job.spec().query().workload()), ", ",
+  tell(concat("job ", job.id(), ": ", subject_of(job), ", ",
               spec.until_converged() ? "until it converges" : counted(spec.trials(), "trial"), " with the ",
               spec.tuner(), " tuner",
               job.trials() > 0 ? concat("; resuming after trial ", job.trials()) : ""));
   interruption.attach(job.id());
-  return report_end(options, follow(session, job.id(), true));
+  return report_end(options, follow(session, job.id(), true), parts);
 }
 
 int watch_command(const Options& options) {

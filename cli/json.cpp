@@ -3,7 +3,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "cli/parts.h"
+#include "cli/model_report.h"
 #include "proto/convert.h"
 
 namespace tunerd {
@@ -79,9 +79,9 @@ Json record_of(const pb::Record& record) {
           {"measured_at", record.measured_at()}};
 }
 
-Json libraries_of(const pb::Job& job) {
+Json libraries_of(const google::protobuf::RepeatedPtrField<pb::Library>& libraries) {
   Json all = Json::array();
-  for (const pb::Library& library : job.libraries()) {
+  for (const pb::Library& library : libraries) {
     all.push_back(
         {{"provider", library.provider()},
          {"version", or_null(library.version())},
@@ -90,6 +90,47 @@ Json libraries_of(const pb::Job& job) {
          {"best", library.has_best() ? record_of(library.best()) : Json()}});
   }
   return all;
+}
+
+Json part_of(const pb::Part& part) {
+  const pb::Workload& workload = part.workload();
+  return {{"task", workload.task()},
+          {"shape", workload.shape()},
+          {"layout", or_null(workload.layout())},
+          {"dtype", workload.dtype()},
+          {"epilogue", workload.epilogue()},
+          {"count", part.count()},
+          {"nodes", std::vector<std::string>(part.nodes().begin(), part.nodes().end())}};
+}
+
+Json skipped_of(const Parts& parts) {
+  Json skipped = Json::array();
+  for (const Parts::Skipped& each : parts.skipped)
+    skipped.push_back({{"node", each.node}, {"op", or_null(each.op)}, {"reason", each.reason}});
+  return skipped;
+}
+
+Json standing_of(const pb::PartStanding& standing) {
+  Json task = part_of(standing.part());
+  task.update({{"trials", standing.trials()},
+               {"valid", standing.valid()},
+               {"best", standing.has_best() ? record_of(standing.best()) : Json()},
+               {"best_own", standing.has_best_own() ? record_of(standing.best_own()) : Json()},
+               {"libraries", libraries_of(standing.libraries())},
+               {"converged_at", standing.converged_at() > 0 ? Json(standing.converged_at()) : Json()},
+               {"reason", or_null(standing.reason())},
+               {"cause", failure_of(standing.cause())}});
+  return task;
+}
+
+Json model_of(const pb::Job& job, const Parts& parts) {
+  Json model{{"model", or_null(job.spec().model())},
+             {"kernel_sum_ms", or_null(kernel_sum_ms(job))},
+             {"tasks", Json::array()},
+             {"skipped", skipped_of(parts)},
+             {"notes", parts.notes}};
+  for (const pb::PartStanding& standing : job.parts()) model["tasks"].push_back(standing_of(standing));
+  return model;
 }
 
 Json outcome_of(const pb::Trial& trial) {
@@ -112,44 +153,35 @@ std::string record_json(const pb::Record& record) {
 std::string tasks_json(const Parts& parts) {
   Json tasks = Json::array();
   for (size_t i = 0; i < parts.list.size(); ++i) {
-    const pb::Part& part = parts.list[i];
-    const pb::Workload& workload = part.workload();
-    tasks.push_back({{"task", workload.task()},
-                     {"shape", workload.shape()},
-                     {"layout", or_null(workload.layout())},
-                     {"dtype", workload.dtype()},
-                     {"epilogue", workload.epilogue()},
-                     {"count", part.count()},
-                     {"nodes", std::vector<std::string>(part.nodes().begin(), part.nodes().end())},
-                     {"fused", i < parts.fused.size() ? Json(parts.fused[i]) : Json::array()}});
+    tasks.push_back(part_of(parts.list[i]));
+    tasks.back()["fused"] = i < parts.fused.size() ? Json(parts.fused[i]) : Json::array();
   }
-  Json skipped = Json::array();
-  for (const Parts::Skipped& each : parts.skipped)
-    skipped.push_back({{"node", each.node}, {"op", or_null(each.op)}, {"reason", each.reason}});
-  return line_of({{"tasks", tasks}, {"skipped", skipped}, {"notes", parts.notes}});
+  return line_of({{"tasks", tasks}, {"skipped", skipped_of(parts)}, {"notes", parts.notes}});
 }
 
-std::string job_json(const pb::Job& job) {
+std::string job_json(const pb::Job& job, const Parts& parts) {
   const pb::Workload& workload = job.spec().query().workload();
-  return line_of({{"job", job.id()},
-                  {"trials", job.trials()},
-                  {"valid", job.valid()},
-                  {"failures", counts_of(job.failures())},
-                  {"seconds", job.seconds()},
-                  {"best", job.has_best() ? record_of(job.best()) : Json()},
-                  {"best_own", job.has_best_own() ? record_of(job.best_own()) : Json()},
-                  {"libraries", libraries_of(job)},
-                  {"state", job.state()},
-                  {"activity", or_null(job.activity())},
-                  {"reason", or_null(job.reason())},
-                  {"cause", failure_of(job.cause())},
-                  {"task", workload.task()},
-                  {"shape", workload.shape()},
-                  {"device", or_null(job.device())},
-                  {"trials_wanted", job.spec().trials()},
-                  {"converged_at", job.converged_at() > 0 ? Json(job.converged_at()) : Json()},
-                  {"learned_from", std::vector(job.learned_from().begin(), job.learned_from().end())},
-                  {"created_at", job.created_at()}});
+  Json line({{"job", job.id()},
+             {"trials", job.trials()},
+             {"valid", job.valid()},
+             {"failures", counts_of(job.failures())},
+             {"seconds", job.seconds()},
+             {"best", job.has_best() ? record_of(job.best()) : Json()},
+             {"best_own", job.has_best_own() ? record_of(job.best_own()) : Json()},
+             {"libraries", libraries_of(job.libraries())},
+             {"state", job.state()},
+             {"activity", or_null(job.activity())},
+             {"reason", or_null(job.reason())},
+             {"cause", failure_of(job.cause())},
+             {"task", or_null(workload.task())},
+             {"shape", or_null(workload.shape())},
+             {"device", or_null(job.device())},
+             {"trials_wanted", job.spec().trials()},
+             {"converged_at", job.converged_at() > 0 ? Json(job.converged_at()) : Json()},
+             {"learned_from", std::vector(job.learned_from().begin(), job.learned_from().end())},
+             {"created_at", job.created_at()}});
+  if (!job.parts().empty()) line.update(model_of(job, parts));
+  return line_of(line);
 }
 
 std::string replay_json(const ReplaySummary& summary) {
@@ -170,6 +202,11 @@ std::string trial_json(const pb::Trial& trial) {
   line["numerical_error"] = error_of(trial.timing());
   line["throttled"] = trial.timing().throttled();
   line["worker"] = trial.worker();
+  const pb::Workload& workload = trial.workload();
+  line.update({{"task", workload.task()},
+               {"shape", workload.shape()},
+               {"dtype", workload.dtype()},
+               {"epilogue", workload.epilogue()}});
   return line_of(line);
 }
 

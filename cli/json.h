@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/parts.h"
 #include "proto/messages.h"
 #include "tuner/replay/summary.h"
 
@@ -21,7 +22,7 @@ struct Finding {
 
 std::string record_json(const pb::Record& record);
 std::string tasks_json(const Parts& parts);
-std::string job_json(const pb::Job& job);
+std::string job_json(const pb::Job& job, const Parts& parts = {});
 std::string trial_json(const pb::Trial& trial);
 std::string check_json(const pb::Trial& trial);
 std::string worker_json(const pb::WorkerList::Entry& slot);

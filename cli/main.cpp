@@ -14,8 +14,10 @@ struct Entry {
 
 void add_search_flags(Command& root, Options& options) {
   options.add_workload_flags(root);
+  options.add_model_flags(root);
   root.heading("Search")
-      .count("--trials", options.trials, 1, "New configs to measure (default: until the search converges)")
+      .count("--trials", options.trials, 1,
+             "New configs to measure, in all tasks of a model (default: until the search converges)")
       .text("--tuner", "NAME", options.tuner, "xgb (default), ga, random or grid")
       .count("--seed", options.seed, 0, "Of the search (default 0)")
       .count("--early-stopping", options.early_stopping, 1, "Stop after this many trials with no gain")
@@ -28,6 +30,7 @@ void add_search_flags(Command& root, Options& options) {
       "  tune --task conv2d --trials 2000\n"
       "  tune --task dense --shape m=8,n=3072,k=768 --trials 300 --target cpu\n"
       "  tune --task bsr --shape m=128 --weights W.npz --server tuner.internal:7070 --target cuda\n"
+      "  tune --model resnet18.onnx --time-budget 5m\n"
       "  tune best --task conv2d --json\n"
       "  tune export --help");
 }

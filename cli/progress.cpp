@@ -25,6 +25,16 @@ size_t terminal_width() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+// Zero until every task of a model has a time.
+double trials_sum_ms(const pb::Job& job) {
+  double sum = 0;
+  for (const pb::PartStanding& standing : job.parts()) {
+    if (standing.best_ms() == 0) return 0;
+    sum += static_cast<double>(standing.part().count()) * standing.best_ms();
+  }
+  return sum;
+}
+
 bool is_capable_terminal() {
   const char* name = std::getenv("TERM");
   return isatty(STDERR_FILENO) == 1 && (name == nullptr || std::string_view(name) != "dumb");
@@ -43,6 +53,7 @@ std::string Progress::status(const pb::Job& job, bool waiting) const {
   std::string text = open_ended ? counted(job.trials(), "trial")
                                 : std::format("{}/{} trials", job.trials(), job.spec().trials());
   if (job.best_gflops() > 0) text += std::format(", best {:.1f} GFLOP/s", job.best_gflops());
+  if (const double sum = trials_sum_ms(job); sum > 0) text += std::format(", kernels sum to {:.4g} ms", sum);
   if (job.converged_at() > 0) text += ", converged";
   if (waiting) {
     text += ", " + job.activity();

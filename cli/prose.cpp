@@ -23,6 +23,12 @@ std::string duration_text(double seconds) {
   return std::format("{}h {:02}m", whole / 3600, whole / 60 % 60);
 }
 
+std::string subject_of(const pb::Job& job) {
+  if (job.parts().empty()) return workload_flags(job.spec().query().workload());
+  const std::string& model = job.spec().model();
+  return concat(model, model.empty() ? "" : ", ", counted(job.parts_size(), "task"));
+}
+
 std::string failures_text(const pb::Job& job) {
   std::vector<std::string> parts;
   for (const auto& [kind, count] :

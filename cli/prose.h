@@ -12,6 +12,8 @@ namespace tunerd {
 std::string counted(int64_t count, const std::string& noun);
 // As 0.8 s, 42 s, 3m 05s or 2h 10m.
 std::string duration_text(double seconds);
+// The flags of its workload, or as "resnet18.onnx, 17 tasks".
+std::string subject_of(const pb::Job& job);
 // As "2 crash, 1 timeout"; empty if there are none.
 std::string failures_text(const pb::Job& job);
 // With its whole log. These end in a newline.

@@ -27,10 +27,13 @@ int best_command(const Options& options) {
 
 int trials_command(const Options& options) {
   bool any = false;
+  std::string workload;
   Session(options)->trials(options.job, [&](const pb::Trial& trial) {
     if (options.json) return print(trial_json(trial));
     if (!std::exchange(any, true))
       print(std::format("{:>4} {:>6}  {:<14} {:>10}  config", "job", "trial", "status", "ms"));
+    if (const std::string flags = workload_flags(trial.workload()); std::exchange(workload, flags) != flags)
+      print(flags);
     print(std::format("{:>4} {:>6}  {:<14} {:>10}  {}", trial.job(), trial.index(), status_of(trial),
                       trial.has_timing() ? std::format("{:.4g}", trial.timing().time_ms()) : "-",
                       trial.config()));
@@ -49,8 +52,7 @@ int jobs_command(const Options& options) {
     const std::string remark = job.activity().empty() ? job.reason() : job.activity();
     print(std::format("{:>4}  {:<11} {:>11} {:>9}  {}{}{}", job.id(), job.state(),
                       concat(job.trials(), '/', job.spec().trials()),
-                      job.best_gflops() > 0 ? std::format("{:.1f}", job.best_gflops()) : "-",
-                      workload_flags(job.spec().query().workload()),
+                      job.best_gflops() > 0 ? std::format("{:.1f}", job.best_gflops()) : "-", subject_of(job),
                       job.device().empty() ? "" : " on " + job.device(),
                       remark.empty() ? "" : " (" + remark + ")"));
   });

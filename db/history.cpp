@@ -36,4 +36,18 @@ TaskHistory history_of(Connection& connection, int64_t task, int64_t most_trials
   return history;
 }
 
+std::vector<std::string> earlier_winners(Connection& connection, const Series& series, int64_t most) {
+  std::vector<std::string> configs;
+  if (const auto served = provider_record(connection, series.task, ""))
+    configs.push_back(served->record.config());
+  const std::optional<int64_t> version = connection.integer(
+      "SELECT template_version FROM trials WHERE task = ? AND settled AND template_version < ? "
+      "ORDER BY template_version DESC LIMIT 1",
+      series.task, series.template_version);
+  if (version)
+    std::ranges::move(fastest_configs(connection, {series.task, static_cast<int>(*version)}, most),
+                      std::back_inserter(configs));
+  return configs;
+}
+
 }  // namespace tunerd::db

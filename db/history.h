@@ -30,4 +30,7 @@ struct TaskHistory {
 // Leaves out configs that failed as finalists.
 TaskHistory history_of(Connection& connection, int64_t task, int64_t most_trials);
 
+// Our served config, and then the fastest of the template version before this one.
+std::vector<std::string> earlier_winners(Connection& connection, const Series& series, int64_t most);
+
 }  // namespace tunerd::db

@@ -1,5 +1,7 @@
 #include "db/jobs.h"
 
+#include <map>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "db/records.h"
@@ -30,6 +32,48 @@ void count_trials(Connection& connection, pb::Job& job, double flops) {
   }
 }
 
+void load_parts(Connection& connection, StoredJob& stored) {
+  pb::Job& job = stored.job;
+  for (const pb::Part& part : job.spec().parts()) {
+    *job.add_parts()->mutable_part() = part;
+    job.mutable_parts()->rbegin()->mutable_part()->mutable_workload()->clear_pattern();
+  }
+  stored.part_tasks.resize(job.parts_size());
+  std::map<int64_t, pb::PartStanding*> by_task;
+  for (Rows rows = connection.query(
+           "SELECT part, task, reason, converged_at FROM job_parts WHERE job = ? AND part < ?", job.id(),
+           job.parts_size());
+       rows.next();) {
+    const auto part = static_cast<int>(rows.integer());
+    pb::PartStanding& standing = *job.mutable_parts(part);
+    by_task[stored.part_tasks[part] = rows.integer()] = &standing;
+    standing.set_reason(rows.text());
+    standing.set_converged_at(rows.integer());
+  }
+  Rows rows = connection.query(
+      "SELECT task, count(*), sum(status = 'ok'), min(time_ms), min(number) FROM trials WHERE job = ? GROUP "
+      "BY task",
+      job.id());
+  while (rows.next()) {
+    const auto found = by_task.find(rows.integer());
+    if (found == by_task.end()) continue;
+    pb::PartStanding& standing = *found->second;
+    standing.set_trials(rows.integer());
+    standing.set_valid(rows.integer());
+    standing.set_best_ms(rows.real());
+    if (standing.valid() > 0) continue;
+    *standing.mutable_cause() =
+        TrialCursor{job.id(), rows.integer() - 1}.next_page(connection).at(0).failure();
+    if (job.state() == job_state::failed && !job.has_cause()) *job.mutable_cause() = standing.cause();
+  }
+}
+
+pb::JobSpec read_spec(Rows& row, int64_t job) {
+  pb::JobSpec spec;
+  if (!spec.ParseFromString(row.text())) throw Error(concat("the spec of job ", job, " is damaged"));
+  return spec;
+}
+
 }  // namespace
 
 int64_t add_job(Connection& connection, const pb::JobSpec& spec, const std::string& command) {
@@ -54,6 +98,10 @@ void set_job_task(Connection& connection, int64_t job, int64_t task) {
   connection.execute("UPDATE jobs SET task = ? WHERE id = ?", task, job);
 }
 
+void set_part_task(Connection& connection, int64_t job, int64_t part, int64_t task) {
+  connection.execute("INSERT OR REPLACE INTO job_parts (job, part, task) VALUES (?, ?, ?)", job, part, task);
+}
+
 void set_job_ending(Connection& connection, int64_t job, const std::string& state) {
   connection.execute("UPDATE jobs SET ending = ? WHERE id = ? AND ending != 'cancelled'", state, job);
 }
@@ -64,11 +112,18 @@ void set_job_seconds(Connection& connection, int64_t job, double seconds) {
 
 void end_job(Connection& connection, const pb::Job& job) {
   // Nothing has shown that the device works, so a later job may try these configs again.
-  if (job.valid() == 0)
+  if (job.valid() == 0 || !job.parts().empty())
     connection.execute(
-        "UPDATE trials SET settled = 0 WHERE job = ?1 AND settled AND NOT EXISTS (SELECT 1 FROM trials WHERE "
+        "UPDATE trials SET settled = 0 WHERE job = ?1 AND settled AND task NOT IN (SELECT task FROM trials "
+        "WHERE "
         "job = ?1 AND status = 'ok')",
         job.id());
+  for (int part = 0; part < job.parts_size(); ++part) {
+    connection.execute(
+        "INSERT INTO job_parts (job, part, reason, converged_at) VALUES (?1, ?2, ?3, ?4) "
+        "ON CONFLICT DO UPDATE SET reason = ?3, converged_at = ?4",
+        job.id(), part, job.parts(part).reason(), job.parts(part).converged_at());
+  }
   connection.execute(
       "UPDATE jobs SET state = ?, reason = ?, bad_input = ?, seconds = ?, converged_at = ?, learned_from = ? "
       "WHERE id = ?",
@@ -96,18 +151,31 @@ StoredJob load_job(Connection& connection, int64_t id) {
     if (!task.empty()) job.add_learned_from(task);
   }
   job.set_created_at(row.text());
-  if (!job.mutable_spec()->ParseFromString(row.text()))
-    throw Error(concat("the spec of job ", id, " is damaged"));
+  *job.mutable_spec() = read_spec(row, id);
   stored.device = read_device(row);
   job.set_device(stored.device.model());
-  count_trials(connection, job, row.real());
-  if (job.state() == job_state::failed && job.trials() > 0) {
+  const bool is_model = !job.spec().parts().empty();
+  count_trials(connection, job, is_model ? 0 : row.real());
+  if (is_model) {
+    load_parts(connection, stored);
+  } else if (job.state() == job_state::failed && job.trials() > 0) {
     // With no valid trial, the default config's failure says most.
     const pb::Trial telling =
         TrialCursor{id, job.valid() == 0 ? 0 : job.trials() - 1}.next_page(connection).at(0);
     if (telling.has_failure()) *job.mutable_cause() = telling.failure();
   }
   return stored;
+}
+
+pb::Query query_of_task(Connection& connection, int64_t job, int64_t task) {
+  Rows row = connection.query(
+      "SELECT spec, (SELECT part FROM job_parts WHERE job = ?1 AND task = ?2) FROM jobs WHERE id = ?1", job,
+      task);
+  if (!row.next()) throw NotFoundError(concat("there is no job ", job));
+  pb::JobSpec spec = read_spec(row, job);
+  if (const auto part = static_cast<int>(row.integer()); part < spec.parts_size())
+    *spec.mutable_query()->mutable_workload() = spec.parts(part).workload();
+  return spec.query();
 }
 
 std::vector<int64_t> all_jobs(Connection& connection) {

@@ -14,6 +14,7 @@ int64_t add_job(Connection& connection, const pb::JobSpec& spec, const std::stri
 bool reopen_job(Connection& connection, int64_t job, const std::string& request_id);
 // Once a runner has matched its target.
 void set_job_task(Connection& connection, int64_t job, int64_t task);
+void set_part_task(Connection& connection, int64_t job, int64_t part, int64_t task);
 void set_job_embedded(Connection& connection, int64_t job, bool embedded);
 // Remembers that the running job is to end as cancelled or as interrupted. The first overrules the second.
 void set_job_ending(Connection& connection, int64_t job, const std::string& state);
@@ -27,9 +28,13 @@ struct StoredJob {
   std::string ending;
   int64_t task = 0;  // Zero until a runner has matched its target.
   pb::Device device;
+  std::vector<int64_t> part_tasks;  // Of a model: for each part, as `task`.
 };
 // Throws NotFoundError.
 StoredJob load_job(Connection& connection, int64_t job);
+
+// What the job asked for under that task, with its pattern. Throws NotFoundError.
+pb::Query query_of_task(Connection& connection, int64_t job, int64_t task);
 
 std::vector<int64_t> all_jobs(Connection& connection);
 std::vector<int64_t> running_jobs(Connection& connection, bool embedded_too = true);

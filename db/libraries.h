@@ -1,6 +1,6 @@
 #pragma once
 
-// What each vendor's library said to a job.
+// What each vendor's library said to a job, of each of its tasks.
 
 #include <vector>
 
@@ -10,10 +10,11 @@
 namespace tunerd::db {
 
 // In place of what they said before the job was interrupted.
-void set_job_libraries(Connection& connection, int64_t job, const std::vector<pb::Library>& libraries);
+void set_job_libraries(Connection& connection, int64_t job, int64_t task,
+                       const std::vector<pb::Library>& libraries);
 // For a config that a runner has refused after all.
-void leave_out(Connection& connection, int64_t job, const pb::Trial& refused);
+void leave_out(Connection& connection, int64_t job, int64_t task, const pb::Trial& refused);
 // Without their configs.
-std::vector<pb::Library> job_libraries(Connection& connection, int64_t job);
+std::vector<pb::Library> job_libraries(Connection& connection, int64_t job, int64_t task);
 
 }  // namespace tunerd::db

@@ -148,6 +148,32 @@ CREATE TABLE job_libraries (
                                 R"sql(
 ALTER TABLE jobs ADD COLUMN converged_at INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN learned_from TEXT NOT NULL DEFAULT '';  -- A line for each task.
+)sql",
+                                R"sql(
+-- The workloads of a model's job. Its `task` is any one of theirs, and names the device.
+CREATE TABLE job_parts (
+  job INTEGER NOT NULL REFERENCES jobs,
+  part INTEGER NOT NULL,  -- Its place in the spec, from 0.
+  task INTEGER REFERENCES tasks,  -- NULL if it could not start.
+  reason TEXT NOT NULL DEFAULT '',
+  converged_at INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (job, part)
+);
+
+ALTER TABLE job_libraries RENAME TO old_libraries;
+CREATE TABLE job_libraries (
+  job INTEGER NOT NULL REFERENCES jobs,
+  task INTEGER NOT NULL REFERENCES tasks,
+  provider TEXT NOT NULL,
+  version TEXT NOT NULL,
+  needs TEXT NOT NULL,
+  refusal TEXT NOT NULL,  -- Empty if it took the workload.
+  left_out TEXT NOT NULL,  -- A line for each config that it refused.
+  PRIMARY KEY (job, task, provider)
+);
+INSERT INTO job_libraries
+  SELECT job, task, provider, version, needs, refusal, left_out FROM old_libraries JOIN jobs ON jobs.id = job;
+DROP TABLE old_libraries;
 )sql"};
 
 }  // namespace

@@ -24,6 +24,15 @@ pb::Trial read_trial(Rows& row) {
   trial.mutable_resources()->set_spill_bytes(row.integer());
   trial.set_worker(row.text());
   trial.set_provider(row.text());
+  pb::Workload& workload = *trial.mutable_workload();
+  workload.set_task(row.text());
+  workload.set_shape(row.text());
+  workload.set_layout(row.text());
+  workload.set_dtype(row.text());
+  workload.set_epilogue(row.text());
+  workload.set_deterministic(row.integer() != 0);
+  workload.set_direct(row.integer() != 0);
+  workload.set_threads(row.integer());
   if (const std::string status = row.text(); status != name_of(Status::ok)) {
     pb::Failure& failure = *trial.mutable_failure();
     failure.set_kind(status);
@@ -88,7 +97,7 @@ void for_each_past_trial(Connection& connection, const Series& series, int64_t j
       "SELECT config, time_ms, blame = 'config', job = ?3, provider, id FROM trials WHERE task = ?1 AND "
       "template_version = ?2 AND settled "
       "UNION ALL SELECT config, time_ms, blame = 'config', 1, provider, id FROM trials "
-      "WHERE job = ?3 AND NOT settled "
+      "WHERE job = ?3 AND task = ?1 AND NOT settled "
       "ORDER BY id",
       series.task, series.template_version, job);
   while (rows.next())
@@ -121,7 +130,8 @@ std::vector<pb::Trial> TrialCursor::next_page(Connection& connection) {
   const auto ordered_by = [](const std::string& key, const char* filter) {
     return "SELECT " + key +
            ", job, number, config, time_ms, throttled, samples_ms, numerical_error, proved, registers, "
-           "shared_bytes, spill_bytes, worker, provider, "
+           "shared_bytes, spill_bytes, worker, provider, tasks.task, shape, layout, dtype, epilogue, "
+           "deterministic, direct, threads, "
            "status, stage, blame, message, reproduce, log, device FROM trials JOIN tasks ON tasks.id = "
            "trials.task WHERE " +
            filter + " AND " + key + " > ?2 ORDER BY " + key;

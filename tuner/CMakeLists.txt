@@ -6,8 +6,9 @@ tunerd_library(request SOURCES request.cpp PUBLIC tunerd_proto PRIVATE ${CMAKE_D
 
 tunerd_library(tuner
   SOURCES
-    background.cpp best.cpp check.cpp evaluator.cpp export.cpp finals.cpp job.cpp job_board.cpp job_manager.cpp kernel_cache.cpp
-    libraries.cpp library_trials.cpp run.cpp shipping.cpp stopping.cpp transfer.cpp work_group.cpp
+    allotment.cpp background.cpp best.cpp check.cpp evaluator.cpp export.cpp finals.cpp job.cpp job_board.cpp job_description.cpp
+    job_manager.cpp job_spec.cpp kernel_cache.cpp
+    libraries.cpp library_trials.cpp run.cpp shipping.cpp stopping.cpp task_search.cpp task_set.cpp transfer.cpp work_group.cpp
   PUBLIC tunerd_providers tunerd_request tunerd_search tunerd_tracker tunerd_db)
 
 add_subdirectory(daemon)

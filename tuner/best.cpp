@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "db/libraries.h"
 #include "proto/convert.h"
 
 namespace tunerd {
@@ -106,20 +105,6 @@ std::optional<db::StoredRecord> served_record(const Services& services, const Re
   return marked(request, services.database.read([&](db::Connection& reader) {
     return db::best_record(reader, task, request.own_only);
   }));
-}
-
-void add_standings(const Services& services, const Request& request, int64_t task, pb::Job& job) {
-  if (const auto served = served_record(services, request, task)) *job.mutable_best() = served->record;
-  job.clear_libraries();
-  services.database.read([&](db::Connection& reader) {
-    if (const auto ours = marked(request, db::provider_record(reader, task, "")))
-      *job.mutable_best_own() = ours->record;
-    for (const pb::Library& said : db::job_libraries(reader, job.id())) {
-      pb::Library& library = *job.add_libraries() = said;
-      if (const auto theirs = db::provider_record(reader, task, said.provider()))
-        *library.mutable_best() = theirs->record;
-    }
-  });
 }
 
 std::optional<db::StoredRecord> record_on(const Services& services, const Request& request,

@@ -16,8 +16,6 @@ std::optional<db::StoredRecord> served_record(const Services& services, const Re
 // The same, for the request's workload on that device.
 std::optional<db::StoredRecord> record_on(const Services& services, const Request& request,
                                           const pb::Device& device);
-// Fills in the job's best kernel, our own best, and what each library said and achieved.
-void add_standings(const Services& services, const Request& request, int64_t task, pb::Job& job);
 
 // Throws db::Error if it is damaged.
 Kernel kernel_of(const Services& services, const db::StoredRecord& stored);

@@ -57,7 +57,7 @@ void check_configs(const Services& services, const pb::CheckRequest& check, cons
   std::map<std::string, int64_t> index_of;
   std::map<int64_t, pb::Trial> early;
   while (reported < wanted) {
-    while (started < wanted && index_of.size() < evaluator.useful_depth()) {
+    while (started < wanted && index_of.size() < evaluator.useful_depth(depth)) {
       const std::optional<std::string> config = draw(started);
       if (!config) {
         wanted = started;

@@ -79,14 +79,19 @@ struct Evaluator::Shared : std::enable_shared_from_this<Shared> {
     } else if (!result.timings().empty()) {
       *trial.mutable_timing() = result.timings(0);
     }
-    finished.put(std::move(evaluation));
+    deliver(std::move(evaluation));
+  }
+
+  void deliver(Evaluation evaluation) const {
+    evaluation.tag = tag;
+    finished->put(std::move(evaluation));
   }
 
   void measure(Evaluation evaluation, Depth depth) {
     *evaluation.trial.mutable_resources() = evaluation.kernel->resources();
     evaluation.trial.set_proved(evaluation.kernel->proved());
     evaluation.trial.set_provider(evaluation.kernel->provider());
-    if (depth == Depth::build) return finished.put(std::move(evaluation));
+    if (depth == Depth::build) return deliver(std::move(evaluation));
     const bool timed = depth == Depth::time && !is_emulated(device);
     Work work = measurement(timed ? pb::MeasureTask::TIME : pb::MeasureTask::COMPARE, {evaluation.kernel});
     work.done = [self = shared_from_this(), evaluation](Reply reply) {
@@ -150,7 +155,8 @@ struct Evaluator::Shared : std::enable_shared_from_this<Shared> {
   Tracker::Id owner = 0;
   std::atomic<double> best_ms = 0;
   std::atomic<Kernel> control;
-  Mailbox<Evaluation> finished;
+  size_t tag = 0;
+  std::shared_ptr<Mailbox<Evaluation>> finished = std::make_shared<Mailbox<Evaluation>>();
 };
 
 size_t most_trials_beside(int64_t threads, int64_t cores) {
@@ -161,9 +167,17 @@ size_t most_trials_beside(int64_t threads, int64_t cores) {
 Evaluator::Evaluator(const Services& services, const Request& request, const pb::Device& device,
                      double timeout_seconds)
     : shared_(std::make_shared<Shared>(services, request, device, timeout_seconds)),
-      group_(services.tracker),
-      most_beside_threads_(most_trials_beside(request.workload.threads(), device.cores())) {
-  shared_->owner = group_.owner();
+      group_(std::make_unique<WorkGroup>(services.tracker)) {
+  shared_->owner = group_->owner();
+}
+
+Evaluator Evaluator::beside(const Request& request, size_t tag) const {
+  const auto other =
+      std::make_shared<Shared>(shared_->services, request, shared_->device, shared_->given_timeout);
+  other->owner = shared_->owner;
+  other->tag = tag;
+  other->finished = shared_->finished;
+  return Evaluator(other);
 }
 
 void Evaluator::start(const std::string& config, Depth depth) {
@@ -177,10 +191,10 @@ void Evaluator::start(const std::string& config, Kernel kernel, Depth depth) {
 }
 
 std::deque<Evaluation> Evaluator::finished() {
-  return shared_->finished.take_all(patience_interval);
+  return shared_->finished->take_all(patience_interval);
 }
 
-size_t Evaluator::useful_depth() const {
+size_t Evaluator::useful_depth(Depth depth) const {
   // Configs that queue for a device were chosen without the results that come in meanwhile, so builders count
   // only up to a point.
   constexpr size_t builds_for_a_device = 128;
@@ -192,8 +206,10 @@ size_t Evaluator::useful_depth() const {
                devices.slots + builders.slots + most_beyond_the_slots);
   // Twice its part, so that a job with short trials can use its share of the time.
   const size_t part = 2 * whole_pool / std::max<size_t>(devices.owners, 2);
-  return std::min(std::max(part, 2 * LeaseTable::smallest_window),
-                  most_beside_threads_ * std::max<size_t>(devices.slots, 1));
+  const int64_t timed_threads = depth == Depth::time ? shared_->request.workload.threads() : 1;
+  return std::min(
+      std::max(part, 2 * LeaseTable::smallest_window),
+      most_trials_beside(timed_threads, shared_->device.cores()) * std::max<size_t>(devices.slots, 1));
 }
 
 size_t Evaluator::device_depth() const {
@@ -225,7 +241,7 @@ std::vector<Evaluation> Evaluator::build(const std::vector<std::string>& configs
 }
 
 Reply Evaluator::race(const std::vector<Kernel>& kernels, const Patience& patience) const {
-  return group_.call(shared_->measurement(pb::MeasureTask::RACE, kernels), patience);
+  return group_->call(shared_->measurement(pb::MeasureTask::RACE, kernels), patience);
 }
 
 Reply Evaluator::execute(const Evaluation& built, bool already_compared, std::vector<Blob> inputs,
@@ -233,7 +249,7 @@ Reply Evaluator::execute(const Evaluation& built, bool already_compared, std::ve
   Work work = shared_->measurement(pb::MeasureTask::EXECUTE, {built.kernel});
   work.task.mutable_measure()->set_already_compared(already_compared);
   work.inputs = std::move(inputs);
-  Reply reply = group_.call(std::move(work), patience);
+  Reply reply = group_->call(std::move(work), patience);
   if (reply.result.has_failure())
     shared_->explain(*reply.result.mutable_failure(), built.trial.config(), true);
   return reply;

@@ -12,6 +12,7 @@ namespace tunerd {
 struct Evaluation {
   pb::Trial trial;  // Its failure names the device, and a command that reproduces it.
   Kernel kernel;    // Null if it was not built.
+  size_t tag = 0;   // Of the evaluator that started it.
 };
 
 // The most trials that a device may have under way. A kernel with several threads is timed on the wall clock,
@@ -28,6 +29,10 @@ class Evaluator {
   Evaluator(const Services& services, const Request& request, const pb::Device& device,
             double timeout_seconds);
 
+  // For another workload. Its work counts as this one's and ends with it, and comes out of this one's
+  // finished().
+  Evaluator beside(const Request& request, size_t tag) const;
+
   // The build and the measurement follow each other without this thread's help.
   void start(const std::string& config, Depth depth);
   // For a kernel that needs no builder, as a library's.
@@ -35,7 +40,7 @@ class Evaluator {
   // Those that have ended, waiting a moment for the first.
   std::deque<Evaluation> finished();
   // How many to keep under way so that no worker idles.
-  size_t useful_depth() const;
+  size_t useful_depth(Depth depth) const;
   // How many the devices alone hold at once.
   size_t device_depth() const;
   // The worker that is lacking, if any.
@@ -46,7 +51,8 @@ class Evaluator {
   // Kernels far slower than this are timed only roughly.
   void set_best_ms(double best_ms);
 
-  // These wait for their result, and must not be mixed with unfinished start()s.
+  // These wait for their result, and must not be mixed with unfinished start()s, nor be called beside
+  // another.
   std::vector<Evaluation> build(const std::vector<std::string>& configs, const Patience& patience);
   Reply race(const std::vector<Kernel>& kernels, const Patience& patience) const;
   Reply execute(const Evaluation& built, bool already_compared, std::vector<Blob> inputs,
@@ -55,10 +61,11 @@ class Evaluator {
  private:
   struct Shared;
 
+  explicit Evaluator(std::shared_ptr<Shared> shared) : shared_(std::move(shared)) {}
+
   // Callbacks of the tracker may outlive this object.
   std::shared_ptr<Shared> shared_;
-  WorkGroup group_;
-  size_t most_beside_threads_;
+  std::unique_ptr<WorkGroup> group_;  // Null beside another.
 };
 
 }  // namespace tunerd

@@ -50,7 +50,11 @@ class Finals {
     const std::vector<std::string> fastest = services_.database.read([&](db::Connection& reader) {
       return db::fastest_configs(reader, tuning_.series, heat_size * most_heats);
     });
-    if (const auto served = incumbent(services_, tuning_)) finalists_.push_back(*served);
+    if (const auto served = incumbent(services_, tuning_); served && !tuning_.refresh) {
+      finalists_.push_back(*served);
+    } else if (served && trial_time(served->config)) {
+      enter({served->config});
+    }
     if (trial_time(default_config_)) enter({default_config_});
     for (const pb::Library& library : tuning_.libraries.all()) enter_library(library.provider());
     // Where luck has filled a heat, the truly fastest are further down the list.

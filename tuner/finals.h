@@ -15,6 +15,7 @@ struct Tuning {
   db::Series series;
   double timeout_seconds = 0;
   Libraries libraries;
+  bool refresh = false;  // The served kernel is to be replaced, even by a slower build of its config.
 
   pb::Record record_of(const std::string& config, const pb::Timing& timing) const;
 };

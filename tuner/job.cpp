@@ -1,18 +1,15 @@
 #include "tuner/job.h"
 
-#include <map>
+#include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "db/libraries.h"
 #include "program/log.h"
-#include "proto/config_json.h"
 #include "proto/convert.h"
 #include "tuner/best.h"
-#include "tuner/finals.h"
-#include "tuner/library_trials.h"
-#include "tuner/search/search.h"
-#include "tuner/stopping.h"
-#include "tuner/transfer.h"
+#include "tuner/job_description.h"
+#include "tuner/task_set.h"
 
 namespace tunerd {
 namespace {
@@ -25,6 +22,7 @@ constexpr std::chrono::seconds drain_limit{5};
 
 constexpr const char* finals_activity = "timing the finalists again";
 
+// A job of one workload is that of a model with one part. It differs only in how it is shown.
 class JobRun {
  public:
   JobRun(const Services& services, Reservations& reservations, const db::StoredJob& stored, JobBoard& board)
@@ -33,14 +31,13 @@ class JobRun {
         stored_(stored),
         spec_(stored.job.spec()),
         board_(board),
-        state_(board.state()),
-        stopping_(spec_) {}
+        state_(board.state()) {}
 
   bool run() {
     try {
       place();
       search();
-      if (!board_.suspended && !is_emulated(tuning_->device)) finals();
+      if (!board_.suspended) finals();
       if (!board_.suspended)
         conclude(state_.trials() > 0 && state_.valid() == 0 ? job_state::failed : job_state::done);
     } catch (const Abandoned&) {
@@ -57,16 +54,15 @@ class JobRun {
   }
 
  private:
-  struct UnderWay {
-    std::optional<Point> point;  // None for a library's config.
-    Reservations::Ticket ticket;
-  };
-
+  bool is_model() const { return !spec_.parts().empty(); }
   bool told_to_stop() const { return board_.order() != Order::carry_on; }
 
   // A job that is told to stop still holds its finals, unless it would have to wait for a worker.
-  void give_up_if_due(const std::string& lack) const {
-    if (board_.suspended || board_.skips_finals() || (told_to_stop() && !lack.empty())) throw Abandoned();
+  Patience patience_during(const char* activity) {
+    return [this, activity](const std::string& lack) {
+      if (board_.suspended || board_.skips_finals() || (told_to_stop() && !lack.empty())) throw Abandoned();
+      post(lack.empty() ? activity : lack);
+    };
   }
 
   void post(const std::string& activity) {
@@ -79,156 +75,83 @@ class JobRun {
     board_.update([&](pb::Job& shown) { shown = state_; });
   }
 
+  // The failure of one of a model's parts leaves the others their results.
+  void attempt(size_t part, const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const Abandoned&) {
+      throw;
+    } catch (const db::Error&) {
+      throw;
+    } catch (const std::exception& error) {
+      if (!is_model()) throw;
+      state_.mutable_parts(static_cast<int>(part))->set_reason(valid_utf8(error.what()));
+      failed_parts_.push_back(static_cast<int>(part));
+    }
+  }
+
   void place() {
-    Request request(spec_.query());
+    const std::vector<pb::Part> parts = parts_or_workload(spec_.parts(), spec_.query());
+    Request smallest(smallest_query(spec_));
     if (stored_.task != 0) {
       // Its times so far are of that model.
-      request.target = {stored_.device.kind(), stored_.device.architecture()};
-      request.model = stored_.device.model();
+      smallest.target = {stored_.device.kind(), stored_.device.architecture()};
+      smallest.model = stored_.device.model();
     }
-    const Patience patience = [&](const std::string& lack) {
-      give_up_if_due(lack);
-      post(lack);
-    };
-    const pb::Device device = await_device(services_.tracker, request, patience);
+    const Patience patience = patience_during("");
+    const pb::Device device = await_device(services_.tracker, smallest, patience);
+    state_.set_device(device.model());
+    tasks_.emplace(services_, reservations_, spec_, smallest, device);
+    for (size_t i = 0; i < parts.size(); ++i) {
+      attempt(i, [&] {
+        tasks_->add(tuning_of(i, Request(query_for(parts[i], spec_.query())), device, patience), i,
+                    parts[i].count());
+      });
+    }
+    const double seconds = state_.seconds();
+    const pb::Job before = std::exchange(state_, describe_job(services_, state_.id()));
+    state_.set_seconds(seconds);
+    for (int i = 0; i < state_.parts_size(); ++i)
+      state_.mutable_parts(i)->set_reason(before.parts(i).reason());
+    for (const TaskSet::Member& member : tasks_->members()) show(member);
+    post({});
+  }
+
+  Tuning tuning_of(size_t part, const Request& request, const pb::Device& device, const Patience& patience) {
+    request.check_fits(device);
     const Libraries libraries(services_, request, device, patience);
-    library_trials_ = LibraryTrials(libraries.all());
     db::Series series{.template_version = template_version_on(request, device)};
     services_.database.write([&](db::Connection& writer) {
       series.task = db::find_or_add_task(writer, key_of(request), device, request.op->flops());
       db::set_job_task(writer, state_.id(), series.task);
-      db::set_job_libraries(writer, state_.id(), libraries.all());
+      if (is_model()) db::set_part_task(writer, state_.id(), static_cast<int64_t>(part), series.task);
+      db::set_job_libraries(writer, state_.id(), series.task, libraries.all());
     });
-    tuning_.emplace(Tuning{state_.id(), request, device,
-                           request.op->space(architecture_named(device.architecture())), series,
-                           spec_.timeout_seconds(), libraries});
-    state_.set_device(device.model());
-    add_standings(services_, request, series.task, state_);
-    post({});
-  }
-
-  void recall_past_trials() {
-    services_.database.read([&](db::Connection& reader) {
-      db::for_each_past_trial(reader, tuning_->series, state_.id(), [&](const db::PastTrial& past) {
-        if (library_trials_.recall(past))
-          stopping_.recall(past.time_ms, past.of_this_job, !past.provider.empty());
-        if (!past.provider.empty()) return;
-        try {
-          teach(Request::locate(tuning_->space, past.config), past.time_ms, past.config_failed);
-        } catch (const InputError&) {
-          // A config that the space no longer has cannot be proposed again either.
-          return;
-        }
-      });
-    });
-  }
-
-  void teach(const Point& point, double time_ms, bool config_failed) {
-    search_->exclude(point);
-    if (time_ms > 0 || config_failed)
-      search_->tell({point, config_failed ? std::nullopt : std::optional(time_ms)});
-  }
-
-  Kernel served_kernel() const {
-    try {
-      const auto served = served_record(services_, tuning_->request, tuning_->series.task);
-      return served ? kernel_of(services_, *served) : nullptr;
-    } catch (const db::Error&) {
-      // The finals will replace it.
-      return nullptr;
-    }
-  }
-
-  History history_for(const SearchSpace& space) {
-    if (spec_.tuner() != "xgb" || spec_.no_transfer()) return {};
-    Transfer transfer = transfer_to(services_.database, *tuning_, space);
-    state_.mutable_learned_from()->Assign(transfer.sources.begin(), transfer.sources.end());
-    return std::move(transfer.history);
+    return {state_.id(), request,
+            device,      request.op->space(architecture_named(device.architecture())),
+            series,      spec_.timeout_seconds(),
+            libraries,   spec_.refresh()};
   }
 
   void search() {
-    space_.emplace(tuning_->space, architecture_named(tuning_->device.architecture()),
-                   tuning_->request.op->flops());
-    search_ = make_search(spec_.tuner(), *space_, spec_.seed(), history_for(*space_));
-    recall_past_trials();
-    state_.set_converged_at(stopping_.converged_at());
-    Evaluator evaluator(services_, tuning_->request, tuning_->device, spec_.timeout_seconds());
-    evaluator.set_control(served_kernel());
-    bool space_left = true;
     std::optional<Clock::time_point> drain_until;
     while (state_.trials() < spec_.trials() && !told_to_stop()) {
-      if (const auto reason = stopping_.reason(state_.seconds())) {
+      tasks_->review(state_.seconds());
+      if (board_.suspended && !drain_until) drain_until = Clock::now() + drain_limit;
+      if (!drain_until) tasks_->start_trials(spec_.trials() - state_.trials());
+      if (const auto reason = tasks_->reason()) {
         state_.set_reason(*reason);
         break;
       }
-      evaluator.set_best_ms(stopping_.own_best_ms());
-      if (board_.suspended && !drain_until) drain_until = Clock::now() + drain_limit;
-      if (!drain_until) space_left = start_trials(evaluator);
-      if (under_way_.empty() && !space_left) state_.set_reason("every config of the space has been tried");
-      const std::string lack = evaluator.lack(Evaluator::Depth::time);
-      if (under_way_.empty() && (!space_left || drain_until)) break;
-      if (drain_until && (Clock::now() > *drain_until || !lack.empty())) break;
-      commit(evaluator.finished());
+      const std::string lack = tasks_->lack();
+      if (drain_until && (tasks_->under_way() == 0 || Clock::now() > *drain_until || !lack.empty())) break;
+      commit(tasks_->finished());
       post(lack);
     }
     if (spec_.until_converged() && state_.trials() >= spec_.trials() && state_.reason().empty())
       state_.set_reason("it did not converge; give --trials to go on");
-    under_way_.clear();
-    search_.reset();
-    if (stopping_.hopeless()) throw std::runtime_error(state_.reason());
-  }
-
-  // A device's time is what tuning costs, so a search that knows little yet may leave builders idle.
-  size_t depth_for(const Evaluator& evaluator) const {
-    if (is_emulated(tuning_->device)) return evaluator.useful_depth();
-    return std::min(evaluator.useful_depth(), std::max(search_->most_pending(), evaluator.device_depth()));
-  }
-
-  // Returns false once the space is used up.
-  bool start_trials(Evaluator& evaluator) {
-    // The default goes first and alone: it is the yardstick, and the first sign of a fault in the task.
-    const int64_t depth = state_.trials() == 0 ? 1 : static_cast<int64_t>(depth_for(evaluator));
-    const int64_t room = std::min(depth, spec_.trials() - state_.trials());
-    while (std::ssize(under_way_) < room) {
-      if (start_library_trial(evaluator, false)) continue;
-      const std::optional<Point> point = search_->ask(room - std::ssize(under_way_));
-      if (!point) {
-        if (start_library_trial(evaluator, true)) continue;
-        std::erase_if(held_by_others_, [&](const Point& held) {
-          return std::ssize(under_way_) < room && start_trial(evaluator, held);
-        });
-        return !held_by_others_.empty();
-      }
-      if (!start_trial(evaluator, *point)) held_by_others_.push_back(*point);
-    }
-    return true;
-  }
-
-  // Returns false if another job has the config under way: it may yet end without a result.
-  bool start_trial(Evaluator& evaluator, const Point& point) {
-    const std::string config = to_json(tuning_->space.config_at(point));
-    Reservations::Ticket ticket = reservations_.reserve(tuning_->series.task, config);
-    const bool reserved = static_cast<bool>(ticket);
-    if (reserved && !services_.database.read([&](db::Connection& reader) {
-          return db::is_settled(reader, tuning_->series, config);
-        })) {
-      under_way_[config] = {point, std::move(ticket)};
-      evaluator.start(config, Evaluator::Depth::time);
-    } else {
-      search_->exclude(point);
-    }
-    return reserved;
-  }
-
-  // Returns false if none is due.
-  bool start_library_trial(Evaluator& evaluator, bool ours_are_used_up) {
-    const auto config = library_trials_.next(state_.trials() + std::ssize(under_way_), ours_are_used_up);
-    if (!config) return false;
-    if (Reservations::Ticket ticket = reservations_.reserve(tuning_->series.task, *config)) {
-      under_way_[*config] = {std::nullopt, std::move(ticket)};
-      evaluator.start(*config, tuning_->libraries.kernel_for(*config), Evaluator::Depth::time);
-    }
-    return true;
+    for (const TaskSet::Member& member : tasks_->members()) show(member);
+    tasks_->close();
   }
 
   // All that ended together share one transaction.
@@ -237,64 +160,76 @@ class JobRun {
     pb::Job next = state_;
     services_.database.write([&](db::Connection& writer) {
       for (Evaluation& evaluation : evaluations) {
-        if (stopping_.reason(0)) break;
-        pb::Trial& trial = evaluation.trial;
-        if (is_refusal(trial)) {
-          db::leave_out(writer, next.id(), trial);
-          continue;
-        }
-        trial.set_job(next.id());
-        trial.set_index(next.trials() + 1);
-        if (!db::add_trial(writer, tuning_->series, trial)) continue;
-        count(trial, next);
-        const double ours_before = stopping_.own_best_ms();
-        if (stopping_.see(trial) || stopping_.own_best_ms() != ours_before)
-          keep_provisionally(writer, evaluation);
+        const TaskSet::Member& member = tasks_->member_of(evaluation);
+        if (member.search->store(writer, evaluation, next.trials() + 1))
+          count(member, evaluation.trial, next);
       }
       db::set_job_seconds(writer, next.id(), next.seconds());
     });
     state_ = std::move(next);
-    state_.set_converged_at(stopping_.converged_at());
     for (const Evaluation& evaluation : evaluations) {
-      const pb::Trial& trial = evaluation.trial;
-      if (const std::optional<Point> point = under_way_.extract(trial.config()).mapped().point)
-        teach(*point, trial.timing().time_ms(), blames(trial.failure(), Blame::config));
+      tasks_->learn(evaluation);
+      show(tasks_->member_of(evaluation));
     }
   }
 
-  void count(const pb::Trial& trial, pb::Job& job) const {
-    job.set_trials(job.trials() + 1);
-    if (trial.has_failure()) {
-      ++(*job.mutable_failures())[status_of(trial)];
+  void count(const TaskSet::Member& member, const pb::Trial& trial, pb::Job& job) const {
+    const auto add_to = [&](auto& counts) {
+      counts.set_trials(counts.trials() + 1);
+      if (!trial.has_failure()) counts.set_valid(counts.valid() + 1);
+    };
+    add_to(job);
+    if (trial.has_failure()) ++(*job.mutable_failures())[status_of(trial)];
+    if (is_model()) {
+      add_to(*job.mutable_parts(static_cast<int>(member.part)));
+    } else if (trial.has_timing()) {
+      job.set_best_gflops(std::max(
+          job.best_gflops(), member.search->tuning().request.op->flops() / trial.timing().time_ms() / 1e6));
+    }
+  }
+
+  void show(const TaskSet::Member& member) {
+    const TaskSearch& task = *member.search;
+    if (!is_model()) {
+      state_.set_converged_at(task.stopping().converged_at());
+      if (!task.learned_from().empty())
+        state_.mutable_learned_from()->Assign(task.learned_from().begin(), task.learned_from().end());
       return;
     }
-    job.set_valid(job.valid() + 1);
-    if (trial.has_timing()) {
-      job.set_best_gflops(
-          std::max(job.best_gflops(), tuning_->request.op->flops() / trial.timing().time_ms() / 1e6));
-    }
-  }
-
-  // So that a job that is killed still leaves a checked kernel. It never displaces a confirmed record.
-  void keep_provisionally(db::Connection& writer, const Evaluation& evaluation) const {
-    const auto served = db::best_record(writer, tuning_->series.task);
-    if (served && served->record.confirmed()) return;
-    db::add_record(writer, tuning_->series.task,
-                   tuning_->record_of(evaluation.trial.config(), evaluation.trial.timing()),
-                   *evaluation.kernel);
+    pb::PartStanding& standing = *state_.mutable_parts(static_cast<int>(member.part));
+    standing.set_best_ms(task.best_ms());
+    standing.set_converged_at(task.stopping().converged_at());
+    standing.set_reason(task.reason());
   }
 
   void finals() {
-    const Patience patience = [&](const std::string& lack) {
-      give_up_if_due(lack);
-      post(lack.empty() ? finals_activity : lack);
-    };
-    patience({});
-    hold_finals(services_, *tuning_, patience);
-    if (state_.trials() == 0 && !told_to_stop() &&
-        !served_record(services_, tuning_->request, tuning_->series.task)) {
-      throw std::runtime_error("earlier jobs have tried every config of the space, and none was valid");
+    for (const TaskSet::Member& member : tasks_->members()) attempt(member.part, [&] { settle(member); });
+    if (failed_parts_.empty()) return;
+    const pb::PartStanding& first = state_.parts(std::ranges::min(failed_parts_));
+    throw std::runtime_error(concat(failed_parts_.size(), " of ", state_.parts_size(),
+                                    " tasks failed; the first, ", workload_flags(first.part().workload()),
+                                    ": ", first.reason()));
+  }
+
+  void settle(const TaskSet::Member& member) {
+    const TaskSearch& task = *member.search;
+    const Tuning& tuning = task.tuning();
+    if (task.stopping().hopeless()) throw std::runtime_error(task.stopping().reason(0).value_or(""));
+    const auto served = [&] { return served_record(services_, tuning.request, tuning.series.task); };
+    if (!is_emulated(tuning.device)) {
+      const auto before = served();
+      // Nothing new could displace it.
+      if (is_model() && !spec_.refresh() && task.trials() == 0 && before && before->record.confirmed())
+        return;
+      const Patience patience = patience_during(finals_activity);
+      patience({});
+      hold_finals(services_, tuning, patience);
+      if (served()) return;
+      if (task.trials() == 0 && !task.reason().empty() && !told_to_stop())
+        throw std::runtime_error("earlier jobs have tried every config of the space, and none was valid");
     }
+    if (is_model() && task.trials() > 0 && state_.parts(static_cast<int>(member.part)).valid() == 0)
+      throw std::runtime_error("none of its trials was valid");
   }
 
   void conclude(const std::string& outcome) {
@@ -329,14 +264,9 @@ class JobRun {
   const pb::JobSpec& spec_;
   JobBoard& board_;
   pb::Job state_;
-  StoppingRule stopping_;
-  std::optional<Tuning> tuning_;
   std::optional<Clock::time_point> working_since_;
-  std::optional<TemplateSpace> space_;
-  std::unique_ptr<Search> search_;
-  LibraryTrials library_trials_;
-  std::map<std::string, UnderWay> under_way_;
-  std::vector<Point> held_by_others_;
+  std::optional<TaskSet> tasks_;
+  std::vector<int> failed_parts_;
 };
 
 }  // namespace
@@ -344,16 +274,6 @@ class JobRun {
 bool run_job(const Services& services, Reservations& reservations, const db::StoredJob& stored,
              JobBoard& board) {
   return JobRun(services, reservations, stored, board).run();
-}
-
-pb::Job describe_job(const Services& services, int64_t id) {
-  db::StoredJob stored =
-      services.database.read([&](db::Connection& reader) { return db::load_job(reader, id); });
-  pb::Job& job = stored.job;
-  if (stored.task != 0) add_standings(services, Request(job.spec().query()), stored.task, job);
-  job.mutable_spec()->mutable_query()->mutable_workload()->clear_pattern();
-  job.mutable_spec()->clear_request_id();
-  return job;
 }
 
 }  // namespace tunerd

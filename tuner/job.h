@@ -12,7 +12,4 @@ namespace tunerd {
 bool run_job(const Services& services, Reservations& reservations, const db::StoredJob& stored,
              JobBoard& board);
 
-// The job as the database has it, with the record that is served for its task. Throws NotFoundError.
-pb::Job describe_job(const Services& services, int64_t id);
-
 }  // namespace tunerd

@@ -1,6 +1,5 @@
 #include "tuner/job_manager.h"
 
-#include <cmath>
 #include <thread>
 
 #include "base/error.h"
@@ -8,6 +7,8 @@
 #include "proto/convert.h"
 #include "tuner/background.h"
 #include "tuner/job.h"
+#include "tuner/job_description.h"
+#include "tuner/job_spec.h"
 #include "tuner/request.h"
 
 namespace tunerd {
@@ -20,35 +21,6 @@ using Clock = std::chrono::steady_clock;
 constexpr auto time_to_attach = 5s;
 // A watcher's death is noticed well within this time.
 constexpr auto time_to_notice = 500ms;
-
-// Puts the spec in its one spelling, and returns what the same command has in common with it.
-std::string check_spec(pb::JobSpec& spec) {
-  const Request request(spec.query());
-  if (spec.trials() < 1) throw InputError("--trials: expected a whole number from 1");
-  const auto is_amount = [](double value) { return std::isfinite(value) && value >= 0; };
-  if (spec.early_stopping() < 0 || !is_amount(spec.time_budget_seconds()) ||
-      !is_amount(spec.timeout_seconds())) {
-    throw InputError("--early-stopping, --time-budget and --timeout cannot be negative");
-  }
-  spec.set_tuner(tuner_named(spec.tuner()));
-  pb::Query& query = *spec.mutable_query();
-  *query.mutable_workload() = request.workload;
-  query.set_target(request.target.text());
-  query.set_cache(request.cache);
-  query.set_provider(request.own_only ? "own" : "all");
-  const pb::Workload& workload = request.workload;
-  return join(
-      std::vector<std::string>{
-          workload.task(), workload.shape(), workload.layout(), workload.dtype(), workload.epilogue(),
-          concat(workload.deterministic(), workload.direct() ? " direct" : "",
-                 workload.threads() > 1 ? concat(" threads ", workload.threads()) : "",
-                 request.own_only ? " own" : ""),
-          request.op->fingerprint(), query.target(), normalized(request.model), request.cache, spec.tuner(),
-          concat(spec.trials(), ' ', spec.seed(), ' ', spec.early_stopping(), ' ', spec.time_budget_seconds(),
-                 ' ', spec.timeout_seconds(), spec.until_converged() ? " until converged" : "",
-                 spec.no_transfer() ? " no transfer" : "")},
-      "|");
-}
 
 }  // namespace
 
@@ -175,7 +147,7 @@ void JobManager::await_desertion(const std::string& command) const {
 
 pb::Job JobManager::submit(pb::JobSpec spec) {
   const std::string command = check_spec(spec);
-  const Request request(spec.query());
+  const Request request(smallest_query(spec));
   if (const auto device = request.choose(services_.tracker.device_models())) request.check_fits(*device);
   await_desertion(command);
 

@@ -23,11 +23,11 @@ bool LibraryTrials::recall(const db::PastTrial& past) {
          past.of_this_job;
 }
 
-std::optional<std::string> LibraryTrials::next(int64_t started, bool ours_are_used_up) {
+std::optional<std::string> LibraryTrials::next(int64_t started, bool out_of_turn) {
   constexpr int64_t trials_for_each = 10;
   if (waiting_.empty()) return std::nullopt;
   const int64_t turn = waiting_.front().is_default ? 2 * given_ + 1 : trials_for_each * (given_ + 1) - 1;
-  if (started < turn && !ours_are_used_up) return std::nullopt;
+  if (started < turn && !out_of_turn) return std::nullopt;
   std::string config = std::move(waiting_.front().config);
   waiting_.pop_front();
   ++given_;

@@ -19,8 +19,9 @@ class LibraryTrials {
 
   // Returns whether the trial counts for this job, which one of a library that is not on offer does not.
   bool recall(const db::PastTrial& past);
-  // A config whose turn it is, after `started` trials of any kind. Once ours are used up, all are due.
-  std::optional<std::string> next(int64_t started, bool ours_are_used_up = false);
+  // A config whose turn it is, after `started` trials of any kind.
+  std::optional<std::string> next(int64_t started, bool out_of_turn = false);
+  bool lacks_a_default() const { return !waiting_.empty() && waiting_.front().is_default; }
 
  private:
   struct Waiting {

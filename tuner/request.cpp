@@ -103,6 +103,13 @@ pb::Query query_for(const pb::Part& part, pb::Query query) {
   return query;
 }
 
+pb::Query smallest_query(const pb::JobSpec& spec) {
+  std::vector<pb::Query> queries;
+  for (const pb::Part& part : parts_or_workload(spec.parts(), spec.query()))
+    queries.push_back(query_for(part, spec.query()));
+  return std::ranges::min(queries, {}, [](const pb::Query& query) { return Request(query).tensor_bytes(); });
+}
+
 std::string device_flags(const pb::Device& device) {
   return concat("--target ", device.kind(), ':', device.architecture(), " --device ",
                 shell_word(device.model()));

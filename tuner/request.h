@@ -47,6 +47,9 @@ std::vector<pb::Part> parts_or_workload(const google::protobuf::RepeatedPtrField
 // The query with the part's workload.
 pb::Query query_for(const pb::Part& part, pb::Query query);
 
+// The query of the part that needs least memory: a device that cannot take this one can take none.
+pb::Query smallest_query(const pb::JobSpec& spec);
+
 inline bool is_emulated(const pb::Device& device) {
   return device.kind() == "emulated";
 }

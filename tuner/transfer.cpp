@@ -45,24 +45,14 @@ double distance(const db::OtherTask& other, const Tuning& tuning) {
                                          (other.threads != std::max<int64_t>(own.threads(), 1)));
 }
 
-std::optional<size_t> algorithm_of(const Config& config, const ConfigSpace& space) {
-  const KnobValue* name = config.find("algorithm");
-  if (name == nullptr) return std::nullopt;
-  const auto found = std::ranges::find(space.algorithms(), to_string(*name), &Algorithm::name);
-  return found == space.algorithms().end() ? std::nullopt : std::optional(found - space.algorithms().begin());
-}
-
 // Without the configs of algorithms that the space lacks.
 std::vector<Observation> carried_over(const std::vector<db::PastTrial>& trials, const ConfigSpace& configs,
                                       const SearchSpace& space) {
   std::vector<Observation> observations;
   for (const db::PastTrial& trial : trials) {
-    const Config config = config_from_json(trial.config);
-    if (const auto algorithm = algorithm_of(config, configs);
-        algorithm && (trial.time_ms > 0 || trial.config_failed)) {
-      observations.push_back({nearest_point(space, *algorithm, config),
-                              trial.config_failed ? std::nullopt : std::optional(trial.time_ms)});
-    }
+    if (trial.time_ms == 0 && !trial.config_failed) continue;
+    if (const auto point = carried_point(trial.config, configs, space))
+      observations.push_back({*point, trial.config_failed ? std::nullopt : std::optional(trial.time_ms)});
   }
   return observations;
 }
@@ -102,9 +92,7 @@ class Gatherer {
         [&](db::Connection& reader) { return db::history_of(reader, task.id, most_trials_read); });
     if (past.trials.size() < fewest_trials) return true;
     const Request request(
-        database_.read([&](db::Connection& reader) { return db::load_job(reader, past.job); })
-            .job.spec()
-            .query());
+        database_.read([&](db::Connection& reader) { return db::query_of_task(reader, past.job, task.id); }));
     bool used = false;
     if (for_knobs) {
       const std::vector<Observation> trials = carried_over(past.trials, tuning_.space, space_);
@@ -136,6 +124,16 @@ class Gatherer {
 };
 
 }  // namespace
+
+std::optional<Point> carried_point(const std::string& config_json, const ConfigSpace& configs,
+                                   const SearchSpace& space) {
+  const Config config = config_from_json(config_json);
+  const KnobValue* name = config.find("algorithm");
+  if (name == nullptr) return std::nullopt;
+  const auto found = std::ranges::find(configs.algorithms(), to_string(*name), &Algorithm::name);
+  if (found == configs.algorithms().end()) return std::nullopt;
+  return nearest_point(space, found - configs.algorithms().begin(), config);
+}
 
 Transfer transfer_to(db::Database& database, const Tuning& tuning, const SearchSpace& space) {
   const std::vector<db::OtherTask> tasks =

@@ -17,7 +17,7 @@ namespace tunerd {
 namespace {
 
 constexpr uint64_t input_seed = 1;
-constexpr size_t kept_problem_bytes = size_t{256} << 20;
+constexpr size_t kept_problem_bytes = size_t{1} << 30;
 
 // Loading allocates, copies and packs, which may take longer than the call that --timeout is about.
 double load_limit(const pb::MeasureTask& task, const Operator& op) {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cli/options.h"
+#include "cli/parts.h"
+
+namespace tunerd {
+
+// What the search flags say, with the workload of the flags or else those of `parts`. Throws InputError.
+pb::JobSpec spec_of(const Options& options, const Parts& parts = {});
+
+// Submits the job, follows it and reports its end. Returns the exit code.
+int run_job_command(const Options& options, pb::JobSpec spec, const Parts& parts = {});
+
+}  // namespace tunerd

@@ -1,0 +1,107 @@
+#include "cli/model_report.h"
+
+#include <format>
+#include <functional>
+
+#include "base/text.h"
+#include "cli/prose.h"
+#include "proto/convert.h"
+
+namespace tunerd {
+namespace {
+
+// Zero is none.
+using TimeOf = double (*)(const pb::PartStanding&);
+
+double served_ms(const pb::PartStanding& standing) {
+  return standing.best().timing().time_ms();
+}
+
+double default_ms(const pb::PartStanding& standing) {
+  return standing.best().default_time_ms();
+}
+
+double library_ms(const pb::PartStanding& standing) {
+  const pb::Record* record = fastest_library(standing);
+  return record == nullptr ? 0 : record->timing().time_ms();
+}
+
+double sum_of(const pb::Job& job, TimeOf time_of) {
+  double sum = 0;
+  for (const pb::PartStanding& standing : job.parts()) {
+    if (time_of(standing) == 0) return 0;
+    sum += static_cast<double>(standing.part().count()) * time_of(standing);
+  }
+  return sum;
+}
+
+std::string times_text(const std::function<double(TimeOf)>& value_of) {
+  const double served = value_of(served_ms);
+  const auto beside = [&](double other) {
+    if (other == 0) return std::string("-");
+    return served == 0 ? std::format("{:.4g}", other)
+                       : std::format("{:.4g} ({:.2f}x)", other, other / served);
+  };
+  return std::format("{:>9} {:>17} {:>17}", served == 0 ? "-" : std::format("{:.4g}", served),
+                     beside(value_of(default_ms)), beside(value_of(library_ms)));
+}
+
+std::string remarks_on(const pb::PartStanding& standing) {
+  std::string text;
+  const auto remark = [&](bool applies, const std::string& words) {
+    text += applies ? "  [" + words + ']' : "";
+  };
+  remark(!standing.best().provider().empty(), "served by " + standing.best().compiler());
+  remark(standing.has_best() && !standing.best().confirmed(), "timed only once");
+  remark(standing.best().stale(), "stale");
+  remark(!standing.has_best() && standing.valid() == 0,
+         standing.reason().empty() ? "no trial was left for it" : standing.reason());
+  return text;
+}
+
+}  // namespace
+
+const pb::Record* fastest_library(const pb::PartStanding& standing) {
+  const pb::Record* fastest = nullptr;
+  for (const pb::Library& library : standing.libraries()) {
+    if (library.has_best() &&
+        (fastest == nullptr || library.best().timing().time_ms() < fastest->timing().time_ms()))
+      fastest = &library.best();
+  }
+  return fastest;
+}
+
+double kernel_sum_ms(const pb::Job& job) {
+  return sum_of(job, served_ms);
+}
+
+std::string model_report(const pb::Job& job, const Parts& parts) {
+  const auto row = [](const auto& calls, const auto& trials, const std::string& times,
+                      const std::string& what) {
+    return std::format("{:>5} {:>6} {}  {}\n", calls, trials, times, what);
+  };
+  std::string text = row("calls", "trials",
+                         std::format("{:>9} {:>17} {:>17}", "best ms", "default ms", "library ms"), "task");
+  int64_t calls = 0;
+  for (const pb::PartStanding& standing : job.parts()) {
+    calls += standing.part().count();
+    text += row(standing.part().count(), standing.trials(),
+                times_text([&](TimeOf time_of) { return time_of(standing); }),
+                workload_flags(standing.part().workload()) + remarks_on(standing));
+  }
+  if (kernel_sum_ms(job) > 0) {
+    text += row(calls, job.trials(), times_text([&](TimeOf time_of) { return sum_of(job, time_of); }),
+                "sum over all calls");
+    text +=
+        "The sum is of kernels timed alone. A whole model also runs its other nodes, and finds other data in "
+        "its "
+        "caches.\n";
+  }
+  if (!parts.skipped.empty())
+    text +=
+        concat("Not covered: ", std::ssize(parts.skipped), "; `tune tasks` gives each with its reason.\n");
+  for (const std::string& note : parts.notes) text += note + '\n';
+  return text;
+}
+
+}  // namespace tunerd
