@@ -45,6 +45,11 @@ def filled(shape: Any, values: Any) -> Any:
     return tvm.runtime.tensor(np.broadcast_to(values, [int(extent) for extent in shape]).astype("float32"))
 
 
+def build(module: Any, target: Any, _params: Any) -> Any:
+    """As TVM's own, whose import of tensor intrinsics that f32 never uses would cost it 20 s in every round."""
+    return tvm.tirx.build(tvm.s_tir.transform.RemoveWeightLayoutRewriteBlock(skip_tensor_rewrite=True)(module), target)
+
+
 def theirs(tensors: list[Any], trials: int, folder: Path) -> tuple[Any, Any, float]:
     """The best kernel, the shape of its packed weights, and the seconds that tuning took."""
     function = te.create_prim_func(tensors).with_attr("layout_free_buffers", [1])
@@ -54,8 +59,7 @@ def theirs(tensors: list[Any], trials: int, folder: Path) -> tuple[Any, Any, flo
     def search() -> float:
         start = time.monotonic()
         builders = max(len(os.sched_getaffinity(0)) - 1, 1)  # As many as `tune` starts.
-        # A new builder's imports count against its first build, and on a slow host use up the usual 30 s.
-        builder = ms.builder.LocalBuilder(max_workers=builders, timeout_sec=300)
+        builder = ms.builder.LocalBuilder(max_workers=builders, timeout_sec=300, f_build=build)
         ms.tune_tir(function, target, str(folder), trials, builder=builder, num_tuning_cores=builders, seed=1)
         return time.monotonic() - start
 
@@ -99,7 +103,7 @@ def least_ms(kernels: list[Callable[[], Any]]) -> list[float]:
     return least
 
 
-def race(name: str, trials: int, results: Path) -> bool:
+def race(name: str, trials: int, share: float, results: Path) -> bool:
     task, size = WORKLOADS[name]
     shape = ",".join(f"{key}={value}" for key, value in size.items())
     tensors = computation(task, size)
@@ -110,7 +114,7 @@ def race(name: str, trials: int, results: Path) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--task", task, "--shape", shape]
         kernel, our_trials, our_seconds = ours(
-            flags, their_seconds / 10, Path(folder), x, filled(tensors[1].shape, WEIGHT), our_y
+            flags, their_seconds * share, Path(folder), x, filled(tensors[1].shape, WEIGHT), our_y
         )
     their_kernel = module["main"]
     their_ms, our_ms = least_ms([lambda: their_kernel(x, their_w, their_y), kernel])
@@ -127,10 +131,11 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--trials", type=int, default=1000, help="MetaSchedule's")
+    parser.add_argument("--share", type=float, default=0.1, help="of its wall time, for `tune`")
     parser.add_argument("--results", type=Path, default=RESULTS, help="keeps MetaSchedule's finished searches")
     arguments = parser.parse_args()
     os.environ["TVM_NUM_THREADS"] = "1"
-    outcomes = [race(name, arguments.trials, arguments.results) for name in arguments.workloads]
+    outcomes = [race(name, arguments.trials, arguments.share, arguments.results) for name in arguments.workloads]
     return all(outcomes)
 
 

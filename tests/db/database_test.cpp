@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "db/file_system.h"
 #include "db/jobs.h"
+#include "db/libraries.h"
 #include "db/records.h"
 #include "db/schema.h"
 #include "db/trials.h"
@@ -88,7 +89,7 @@ struct Store {
 TEST_CASE("a new database is in WAL mode, and can be opened again") {
   Store store;
   CHECK(store.text("PRAGMA journal_mode") == "wal");
-  CHECK(store.text("PRAGMA user_version") == "4");
+  CHECK(store.text("PRAGMA user_version") == "5");
   CHECK(Database(store.folder / "records.db").read(all_jobs) == std::vector{store.job});
 }
 
@@ -124,6 +125,22 @@ TEST_CASE("a file of the first schema opens whole") {
     CHECK(find_or_add_task(writer, key, task.device, 1e6) == 2);
     key.workload.set_direct(true);
     CHECK(find_or_add_task(writer, key, task.device, 1e6) == 3);
+  });
+}
+
+TEST_CASE("what the libraries said to a job outlives the migration to jobs of many tasks") {
+  const TemporaryFolder folder;
+  {
+    Connection old(folder / "records.db", Connection::Access::write);
+    migrate(old, 4);
+    old.run_script(
+        "INSERT INTO tasks VALUES (7, 'dense', '', 'f32', '', 0, 'warm', 'm=1', '', 'cpu', 'avx2', 'A', 1e6, "
+        "0, 1);"
+        "INSERT INTO jobs (id, command, request_id, state, task, spec) VALUES (1, '', '', 'done', 7, x'');"
+        "INSERT INTO job_libraries VALUES (1, 'onednn', 'oneDNN 3', '', 'too odd', '')");
+  }
+  Database(folder / "records.db").read([](Connection& reader) {
+    CHECK(job_libraries(reader, 1, 7).at(0).refusal() == "too odd");
   });
 }
 

@@ -28,7 +28,7 @@ TEST_CASE("a convolution, a depthwise one and a dense product learn from each ot
     CHECK_THAT(outcome.err, !ContainsSubstring("cost model failed") && !ContainsSubstring("cannot learn"));
   }
   CHECK_THAT(site.ask({"jobs"}).lines().back()["learned_from"][0], ContainsSubstring("--task conv2d"));
-  CHECK(site.ask(job("dense", "m=9,n=40,k=64", 1) + Words{"--no-transfer"}).json()["learned_from"].empty());
+  CHECK(site.ask(job("dense", "m=9,n=40,k=64", 2) + Words{"--no-transfer"}).json()["learned_from"].empty());
 }
 
 TEST_CASE("a similar shape's fastest config is among the first trials") {
@@ -46,7 +46,7 @@ TEST_CASE("a near shape is a better teacher than the same shape in another cache
   const Site site;
   site.ask(job("dense", "m=16,n=64,k=72", 5));
   site.ask(job("dense", "m=16,n=64,k=64", 5) + Words{"--cache", "cold"});
-  CHECK_THAT(site.ask(job("dense", "m=16,n=64,k=64", 1)).json()["learned_from"][0],
+  CHECK_THAT(site.ask(job("dense", "m=16,n=64,k=64", 2)).json()["learned_from"][0],
              ContainsSubstring("k=72"));
 }
 
