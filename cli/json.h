@@ -11,8 +11,6 @@
 
 namespace tunerd {
 
-struct Parts;
-
 // A finding of `tune doctor`.
 struct Finding {
   std::string subject;
