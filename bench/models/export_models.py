@@ -81,11 +81,10 @@ def resnet(path: Path, depth: int, dynamo: bool = False, dynamic: bool = False, 
     # The dynamo exporter takes a size of 1 for a constant.
     images = torch.rand(2 if dynamic else 1, *IMAGE[1:])
     model = torchvision.models.get_model(f"resnet{depth}")
-    if depth == 50:
-        # Equal biases, as a new model has, are exported as Identity nodes, on which the quantiser fails.
-        for norm in model.modules():
-            if isinstance(norm, torch.nn.BatchNorm2d):
-                torch.nn.init.normal_(norm.bias, std=0.1)
+    # As after training. One exporter drops biases of zero, and the other shares them in a way that fails the quantiser.
+    for norm in model.modules():
+        if isinstance(norm, torch.nn.BatchNorm2d):
+            torch.nn.init.normal_(norm.bias, std=0.1)
     export(model, {"input": images}, path, dynamo, ["batch"] if dynamic else [], **flags)
 
 

@@ -123,6 +123,19 @@ Sums describe_matmul(Extents a, Extents b, size_t result_rank, Call& call) {
   return sums;
 }
 
+void check_shape(const Call& call, const Extents& result) {
+  Extents computed;
+  try {
+    computed = make_operator({call.task, call.shape})->y_extents();
+  } catch (const InputError& error) {
+    throw NotCovered(concat(call.task, " refuses its ", error.what()));
+  }
+  if (element_count(computed) != element_count(result) ||
+      (call.channel_axis && *call.channel_axis >= result.size()))
+    throw NotCovered(
+        concat("its result is ", shape_text(result), ", but its inputs give ", shape_text(computed)));
+}
+
 // A convolution's B, or a Gemm's C.
 void add_own_operand(const Tensor& addend, Product product, const Extents& result, Call& call) {
   std::optional<Step> step = Step::bias;
@@ -180,11 +193,7 @@ Call call_of(const Graph& graph, const Wiring& wiring, const Node& node, const S
                     : signature.product == Product::gemm
                         ? describe_gemm(node, *x.shape, *w.shape, call)
                         : describe_matmul(*x.shape, *w.shape, y.shape->size(), call);
-  try {
-    make_operator({call.task, call.shape});
-  } catch (const InputError& error) {
-    throw NotCovered(concat(call.task, " refuses its ", error.what()));
-  }
+  check_shape(call, *y.shape);
   if (!w.constant) call.duties.insert(Duty::pack);
   if (addend != absent) add_own_operand(graph[addend], signature.product, *y.shape, call);
 
@@ -209,7 +218,9 @@ Call call_of(const Graph& graph, const Wiring& wiring, const Node& node, const S
   }
   if (signature.result == Result::requantized) call.fuses = Call::Fuses::nothing;
   call.dtype = retyped.value_or(DType::int8);
-  if (call.dtype == DType::int8) quantize(graph, *x_integers, *w_integers, sums, call);
+  if (call.dtype != DType::int8) return call;
+  quantize(graph, *x_integers, *w_integers, sums, call);
+  if (signature.result != Result::sums) call.duties.insert(Duty::rescale);
   return call;
 }
 

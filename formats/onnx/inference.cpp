@@ -49,6 +49,9 @@ const std::map<std::string, StandIn> stand_ins{
     {"com.microsoft.SkipLayerNormalization", {"Identity"}},
 };
 
+// Which input lists the sizes of the result.
+const std::map<std::string, int> sizes_inputs{{"ConstantOfShape", 0}, {"Expand", 1}, {"Reshape", 1}};
+
 std::string domain_named(const std::string& name) {
   return name == "ai.onnx" ? "" : name;
 }
@@ -139,6 +142,14 @@ void Inference::infer(NodeProto node) {
   check_window(node);
   if (op == "If") keep_taken_branch(node);
 
+  // ONNX would make a dimension for each element, however many.
+  if (const auto sizes = sizes_inputs.find(op);
+      sizes != sizes_inputs.end() && sizes->second < node.input_size()) {
+    const auto list = shape_of(types_[node.input(sizes->second)]);
+    if (list && element_count(*list) > highest_rank)
+      throw std::runtime_error("its result has too many dimensions");
+  }
+
   // Only what this node reads, since ONNX copies these maps for each subgraph.
   std::unordered_map<std::string, onnx::TypeProto*> types;
   std::unordered_map<std::string, const TensorProto*> constants;
@@ -152,7 +163,7 @@ void Inference::infer(NodeProto node) {
     types[name] = &known;
     if (constants_.contains(name)) {
       constants[name] = &constants_[name];
-    } else if (!propagated_.contains(name) && op != "Shape") {
+    } else if (!propagated_.contains(name) && op != "Shape" && op != "Size") {
       propagates = false;
     }
   }

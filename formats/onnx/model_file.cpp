@@ -90,6 +90,8 @@ const std::map<int, Encoding> encodings{
     {TensorProto::UINT8, stored_as<uint8_t>(Element::uint8)},
     {TensorProto::INT32, stored_as<int32_t>(Element::int32)},
     {TensorProto::INT64, stored_as<int64_t>(Element::int64)},
+    {TensorProto::UINT32, stored_as<uint32_t>(Element::other)},
+    {TensorProto::UINT64, stored_as<uint64_t>(Element::other)},
 };
 
 Numbers from_fields(const TensorProto& tensor) {
@@ -101,6 +103,9 @@ Numbers from_fields(const TensorProto& tensor) {
       return all(tensor.double_data());
     case TensorProto::INT64:
       return all(tensor.int64_data());
+    case TensorProto::UINT32:
+    case TensorProto::UINT64:
+      return all(tensor.uint64_data());
     default:
       return all(tensor.int32_data());
   }

@@ -64,7 +64,6 @@ void quantize(const Graph& graph, const Quantized& x, const Quantized& w, const 
                " is not 0 (128 for uint8), so the sums would need a correction from each input; ",
                call.constant_weights ? "quantise weights symmetrically, as int8" : symmetric_activations));
   }
-  call.duties.insert(Duty::rescale);
   if (x.type == Element::uint8 || w.type == Element::uint8) call.duties.insert(Duty::shift);
   if (is_centred(graph, x)) return;
 

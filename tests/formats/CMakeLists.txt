@@ -1,3 +1,4 @@
 find_package(libzip CONFIG REQUIRED)
 tunerd_test(formats SOURCES npy_test.cpp npz_test.cpp LIBRARIES tunerd_formats libzip::zip)
 target_compile_definitions(formats_test PRIVATE TUNERD_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/data")
+add_subdirectory(onnx)
