@@ -147,6 +147,8 @@ std::optional<Number> stored(Number value, Element type) {
 std::optional<Numbers> fold(const Graph& graph, const Node& node, size_t output) {
   const Tensor& result = graph[node.outputs[output]];
   if (node.op == "Constant" && node.attributes.size() == 1) return node.attributes.begin()->second.numbers;
+  if (const auto& sizes = graph[node.input(0)].shape; node.op == "Size" && sizes)
+    return Numbers(1, element_count(*sizes));
   if (!result.shape || element_count(*result.shape) > most_folded) return std::nullopt;
   const size_t operands = node.op == "CastLike" ? 1 : node.inputs.size();
   for (size_t i = 0; i < operands; ++i) {

@@ -163,7 +163,7 @@ void Inference::infer(NodeProto node) {
     types[name] = &known;
     if (constants_.contains(name)) {
       constants[name] = &constants_[name];
-    } else if (!propagated_.contains(name) && op != "Shape" && op != "Size") {
+    } else if (!propagated_.contains(name) && op != "Shape") {
       propagates = false;
     }
   }

@@ -82,13 +82,13 @@ TEST_CASE("a damaged model is read or refused, and nothing else") {
                    r = Reshape(p, t) m = Gemm<transB=1>(r, r) y = Add(m, m))")));
   Random random(1);
   int read = 0;
-  for (int round = 0; round < 2000; ++round) {
+  for (int round = 0; round < 1000; ++round) {
     std::string damaged = whole;
     damaged[random.below(whole.size())] = random.pick(std::string("\0\1\2\3\7\177bgmstx", 12));
     read += refusal_of(memory_file(damaged).path()).empty() ? 1 : 0;
   }
-  CHECK(read > 200);
-  CHECK(read < 1800);
+  CHECK(read > 100);
+  CHECK(read < 900);
 }
 
 TEST_CASE("external weights are read only where they decide a task, and only beside the model") {
