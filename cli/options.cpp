@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "base/error.h"
 #include "base/text.h"
 #include "formats/npz.h"
 #include "proto/convert.h"
@@ -49,6 +50,7 @@ void Options::add_model_flags(Command& command) {
 }
 
 pb::Query Options::query(Values* weight_values) const {
+  if (!input_shapes.empty() && model.empty()) throw InputError("--input-shape needs --model");
   Workload workload{task, shape, layout, dtype, nullptr, epilogue, deterministic, direct, threads};
   if (!weights.empty()) {
     SparseWeights matrix =

@@ -84,16 +84,18 @@ void replace_by(const StandIn& stand_in, const onnx::OpSchema& schema, NodeProto
   erase_attributes(node, [&](const auto& each) { return !schema.attributes().contains(each.name()); });
 }
 
-// ONNX divides by some of these. And it would let pads of zero, which converters leave in, overrule auto_pad.
-void check_window(NodeProto& node) {
-  for (const char* name : {"strides", "dilations", "kernel_shape"}) {
-    const auto* sizes = attribute_of(node, name);
-    if (sizes == nullptr) continue;
-    for (const int64_t size : sizes->ints()) {
-      if (size < 1 || size > ShapeText::largest_extent)
-        throw std::runtime_error(concat(name, " holds ", size));
-    }
+void check_range(const NodeProto& node, std::string_view name, int64_t least, int64_t most) {
+  const auto* attribute = attribute_of(node, name);
+  if (attribute == nullptr) return;
+  Extents values(attribute->ints().begin(), attribute->ints().end());
+  if (attribute->type() == onnx::AttributeProto::INT) values.push_back(attribute->i());
+  for (const int64_t value : values) {
+    if (value < least || value > most) throw std::runtime_error(concat(name, " holds ", value));
   }
+}
+
+// ONNX would let pads of zero, which converters leave in, overrule auto_pad.
+void drop_idle_pads(NodeProto& node) {
   const auto* mode = attribute_of(node, "auto_pad");
   const auto* pads = attribute_of(node, "pads");
   if (mode == nullptr || pads == nullptr || mode->s().empty() || mode->s() == "NOTSET") return;
@@ -129,6 +131,22 @@ void Inference::keep_taken_branch(NodeProto& node) const {
   for (auto& branch : *node.mutable_attribute()) *branch.mutable_g() = taken;
 }
 
+// ONNX divides by these, indexes with them or allocates by them, unchecked.
+void Inference::check_trusted_values(const NodeProto& node) {
+  for (const char* name : {"strides", "dilations", "kernel_shape", "q_num_heads", "kv_num_heads"})
+    check_range(node, name, 1, ShapeText::largest_extent);
+  if (node.op_type() == "LayerNormalization" && type(node.input(0)).tensor_type().has_shape()) {
+    const int rank = type(node.input(0)).tensor_type().shape().dim_size();
+    if (rank == 0) throw std::runtime_error("its input is a scalar");
+    check_range(node, "axis", -rank, rank);
+  }
+  const auto sizes = sizes_inputs.find(node.op_type());
+  if (sizes == sizes_inputs.end() || sizes->second >= node.input_size()) return;
+  const auto list = shape_of(type(node.input(sizes->second)));
+  if (list && element_count(*list) > highest_rank)
+    throw std::runtime_error("its result has too many dimensions");
+}
+
 void Inference::infer(NodeProto node) {
   const std::string op = op_of(node);
   const bool returns_reals = op == "com.microsoft.QGemm" && (node.input_size() < 8 || node.input(7).empty());
@@ -139,16 +157,9 @@ void Inference::infer(NodeProto node) {
                                                              domain_named(node.domain())));
   if (stand_in != nullptr) replace_by(*stand_in, schema, node);
   if (!schema.Deprecated()) schema.Verify(node);
-  check_window(node);
+  check_trusted_values(node);
+  drop_idle_pads(node);
   if (op == "If") keep_taken_branch(node);
-
-  // ONNX would make a dimension for each element, however many.
-  if (const auto sizes = sizes_inputs.find(op);
-      sizes != sizes_inputs.end() && sizes->second < node.input_size()) {
-    const auto list = shape_of(types_[node.input(sizes->second)]);
-    if (list && element_count(*list) > highest_rank)
-      throw std::runtime_error("its result has too many dimensions");
-  }
 
   // Only what this node reads, since ONNX copies these maps for each subgraph.
   std::unordered_map<std::string, onnx::TypeProto*> types;

@@ -27,6 +27,7 @@ class Inference {
 
  private:
   int version_of(const std::string& domain) const;
+  void check_trusted_values(const onnx::NodeProto& node);
   void keep_taken_branch(onnx::NodeProto& node) const;
 
   int ir_version_;

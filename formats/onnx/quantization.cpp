@@ -61,7 +61,7 @@ void quantize(const Graph& graph, const Quantized& x, const Quantized& w, const 
   if (!is_centred(graph, w)) {
     throw NotCovered(
         concat("the zero point of its ", call.constant_weights ? "weights" : "second operand",
-               " is not 0 (128 for uint8), so the sums would need a correction from each input; ",
+               " is not a constant 0 (128 for uint8), so the sums would need a correction from each input; ",
                call.constant_weights ? "quantise weights symmetrically, as int8" : symmetric_activations));
   }
   if (x.type == Element::uint8 || w.type == Element::uint8) call.duties.insert(Duty::shift);

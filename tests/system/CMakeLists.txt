@@ -20,3 +20,5 @@ tunerd_test(operations
   LIBRARIES tunerd_harness tunerd_formats tunerd_rpc)
 find_program(TUNERD_OPENSSL openssl REQUIRED)
 target_compile_definitions(operations_test PRIVATE TUNERD_OPENSSL="${TUNERD_OPENSSL}")
+
+tunerd_test(tasks SOURCES tasks_test.cpp LIBRARIES tunerd_harness tunerd_onnx_models)

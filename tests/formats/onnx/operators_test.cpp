@@ -194,7 +194,9 @@ TEST_CASE("sizes are followed through the chains that exporters write") {
                   count = Size(x)
                   ramp = Range(zero, count, one)
                   reals = Cast<to=1>(ramp)
-                  a = Expand(reals, to))") == "m=5,n=5,k=240,batch=1");
+                  grid = Expand(reals, to)
+                  flat = Reshape(x, rest)
+                  a = Mul(grid, flat))") == "m=5,n=5,k=240,batch=1");
   CHECK(shapes(R"(table = Constant<value = int64[3,2] {1, 2, 0, 0, 0, 0}>()
                   turned = Slice(table, rest, first, front, rest)
                   sides = Transpose<perm=[1,0]>(turned)
@@ -216,6 +218,7 @@ TEST_CASE("a node that cannot be understood stops only what needs its size") {
                             b = MatMul(told, w)
                             broken = Concat<axis=7>(x, x)
                             bare = Relu()
+                            norm, mean = LayerNormalization<axis=-9>(x, x)
                             vast = ConstantOfShape(sizes)
                             where = NonZero(x)
                             found = Cast<to=1>(where)
