@@ -42,6 +42,7 @@ pb::Result do_builder_task(const pb::Task& task, const Announce& announce) {
     announce(Stage::compile, step_limit_seconds);
     const auto files = make_package(task.export_kernel());
     result.mutable_files()->insert(files.begin(), files.end());
+    for (const std::string& name : exported_functions(task.export_kernel())) result.add_functions(name);
   } else {
     *result.mutable_artifact() = to_proto(build(task.build(), announce));
   }

@@ -6,10 +6,11 @@ set(plugin_folder ${CMAKE_BINARY_DIR}/lib/tunerd)
 add_custom_target(plugins)
 
 # tunerd_plugin_code(TARGET SOURCES...) compiles what a C program can link: no exceptions, and no sanitizer.
+# It ends up in exports, whose bytes must not depend on the build's type or folder.
 function(tunerd_plugin_code target)
   add_library(${target} OBJECT ${ARGN})
   target_include_directories(${target} PRIVATE ${TUNERD_ROOT})
-  target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti -fno-sanitize=all)
+  target_compile_options(${target} PRIVATE -fno-exceptions -fno-rtti -fno-sanitize=all -O2 -g0)
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden)
 endfunction()
 
@@ -53,17 +54,6 @@ if(TARGET programs)
   add_dependencies(programs plugins)
   tunerd_library_plugin(onednn dnnl.h dnnl)
 endif()
-if(TARGET onednn_code)
-  # What an export is made of: the plug-in behind an exported kernel's functions, as one object file.
-  tunerd_plugin_code(binding_code kit/binding.cpp)
-  set(objects $<TARGET_OBJECTS:onednn_code> $<TARGET_OBJECTS:binding_code>)
-  add_custom_command(OUTPUT ${plugin_folder}/onednn.o
-    COMMAND ${CMAKE_LINKER} --relocatable --force-group-allocation -o ${plugin_folder}/onednn.o ${objects}
-    DEPENDS onednn_code binding_code ${objects})
-  add_custom_target(onednn_object ALL DEPENDS ${plugin_folder}/onednn.o)
-  add_dependencies(plugins onednn_object)
-  install(FILES ${plugin_folder}/onednn.o DESTINATION lib/tunerd)
-endif()
 
 set(toolkit ${CUDAToolkit_ROOT} ${CUDAToolkit_TARGET_DIR} $ENV{CUDAToolkit_ROOT} $ENV{CUDA_HOME} /usr/local/cuda)
 tunerd_library_plugin(cublaslt cublasLt.h cublasLt ${toolkit})
@@ -75,3 +65,37 @@ foreach(name cublaslt cudnn cusparse cutlass)
     target_link_libraries(${name}_code PRIVATE tunerd_cuda_headers)
   endif()
 endforeach()
+
+# tunerd_bound_object(FILE CODE BINDING) makes what an export is made of: a plug-in's code behind an exported
+# kernel's functions, as one object file.
+function(tunerd_bound_object file code binding)
+  set(objects $<TARGET_OBJECTS:${code}> $<TARGET_OBJECTS:${binding}>)
+  add_custom_command(OUTPUT ${file}
+    COMMAND ${CMAKE_LINKER} --relocatable --force-group-allocation -o ${file} ${objects}
+    DEPENDS ${code} ${binding} ${objects})
+endfunction()
+
+# Puts NAME.o beside the plug-in, if that is built.
+function(tunerd_exportable name code binding)
+  if(NOT TARGET tunerd_${name})
+    return()
+  endif()
+  tunerd_bound_object(${plugin_folder}/${name}.o ${code} ${binding})
+  add_custom_target(${name}_object ALL DEPENDS ${plugin_folder}/${name}.o)
+  add_dependencies(plugins ${name}_object)
+  install(FILES ${plugin_folder}/${name}.o DESTINATION lib/tunerd)
+endfunction()
+
+if(TARGET programs)
+  tunerd_plugin_code(binding_code kit/binding.cpp)
+  tunerd_plugin_code(gpu_binding_code kit/gpu_binding.cpp)
+  target_link_libraries(gpu_binding_code PRIVATE tunerd_cuda_headers)
+  tunerd_plugin_code(cutlass_forward_code cutlass/forward.cpp)
+  target_compile_definitions(cutlass_forward_code PRIVATE TUNERD_LIBRARY_FOLDER="${plugin_folder}")
+
+  tunerd_exportable(onednn onednn_code binding_code)
+  foreach(name cublaslt cudnn cusparse)
+    tunerd_exportable(${name} ${name}_code gpu_binding_code)
+  endforeach()
+  tunerd_exportable(cutlass cutlass_forward_code gpu_binding_code)
+endif()

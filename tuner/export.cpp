@@ -1,4 +1,3 @@
-#include "base/error.h"
 #include "base/text.h"
 #include "tuner/commands.h"
 #include "tuner/shipping.h"
@@ -15,7 +14,6 @@ pb::Package export_kernel(const Services& services, const pb::ExportRequest& wan
   task.set_model(!wanted.parts().empty());
   pb::Package package;
   for (pb::ShippedKernel& kernel : kernels_to_ship(services, wanted, patience)) {
-    if (kernel.record().device().kind() != "cpu") throw InputError("only CPU kernels can be exported");
     *package.add_records() = kernel.record();
     *task.add_kernels() = std::move(kernel);
   }
@@ -25,6 +23,7 @@ pb::Package export_kernel(const Services& services, const pb::ExportRequest& wan
         concat("cannot export: ", result.failure().message(), '\n', result.failure().log()));
 
   *package.mutable_files() = result.files();
+  *package.mutable_functions() = result.functions();
   return package;
 }
 

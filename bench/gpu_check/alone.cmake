@@ -10,7 +10,7 @@ find_library(TUNERD_NVRTC nvrtc HINTS "${CUDAToolkit_LIBRARY_DIR}" REQUIRED)
 add_library(tunerd_cuda_headers INTERFACE)
 target_include_directories(tunerd_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS})
 
-foreach(folder base schedules providers builder/cuda runner/cuda)
+foreach(folder base schedules providers builder/cuda builder/export/cuda runner/cuda)
   add_subdirectory(${TUNERD_ROOT}/${folder} ${folder} EXCLUDE_FROM_ALL)
 endforeach()
 # The folders of these two also declare targets that need more.

@@ -45,6 +45,7 @@ void try_configs(Device& gpu, const Operator& op, const Problem& problem, const 
                  Clock::time_point deadline, Tally& tally, const KernelUser& use = {});
 
 Section answers_section(const std::string& kind, Workload (*draw)(Random&), const Effort& effort);
+Section launcher_section(const Effort& effort);
 Section fault_section();
 Section recovery_section();
 Section speed_section(const Race& race, const Effort& effort);

@@ -70,6 +70,7 @@ bool check(const bench::Arguments& arguments) {
                                 answers_section("dense", testing::awkward_dense, effort),
                                 answers_section("bsr", testing::awkward_bsr, effort),
                                 answers_section("3x3 conv2d", testing::awkward_3x3, effort),
+                                launcher_section(effort),
                                 fault_section(),
                                 recovery_section()};
   for (const Race& race : races(quick)) sections.push_back(speed_section(race, effort));

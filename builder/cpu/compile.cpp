@@ -1,12 +1,14 @@
 #include "builder/cpu/compile.h"
 
 #include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/AsmParser/Parser.h>
 #include <llvm/Config/llvm-config.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
+#include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar.h>
@@ -51,6 +53,7 @@ std::unique_ptr<llvm::TargetMachine> machine_for(const Architecture& architectur
     llvm::InitializeAllTargets();
     llvm::InitializeAllTargetMCs();
     llvm::InitializeAllAsmPrinters();
+    llvm::InitializeAllAsmParsers();
   });
   const Processor processor = processor_for(architecture);
   const llvm::Triple triple(processor.triple);
@@ -87,6 +90,19 @@ std::string llvm_version() {
   return "LLVM " LLVM_VERSION_STRING;
 }
 
+std::string compile_assembly(const std::string& text, const Architecture& architecture) {
+  const auto machine = machine_for(architecture);
+  llvm::LLVMContext context;
+  llvm::Module module("entries", context);
+  module.setTargetTriple(machine->getTargetTriple());
+  module.setDataLayout(machine->createDataLayout());
+  llvm::SMDiagnostic error;
+  if (llvm::parseAssemblyInto({text, "entries"}, &module, nullptr, error))
+    throw std::logic_error(error.getMessage().str() + ": " + error.getLineContents().str());
+  ensure(!llvm::verifyModule(module, &llvm::errs()), "LLVM rejects the text");
+  return object_of(module, *machine);
+}
+
 Artifact compile_for_cpu(const ir::Program& program, const Architecture& architecture) {
   const auto machine = machine_for(architecture);
   llvm::LLVMContext context;
@@ -108,7 +124,7 @@ Artifact compile_for_cpu(const ir::Program& program, const Architecture& archite
                       complaints + "\n" + artifact.source});
   }
   artifact.object = object_of(module, *machine);
-  artifact.binary = link_shared_library(artifact.object, "libkernel.so");
+  artifact.binary = link_shared_library({artifact.object}, "libkernel.so");
   return artifact;
 }
 

@@ -12,6 +12,9 @@ namespace tunerd {
 // CPU architecture on any host. Throws TrialError.
 Artifact compile_for_cpu(const ir::Program& program, const Architecture& architecture);
 
+// An object file from LLVM's text, which must be sound.
+std::string compile_assembly(const std::string& text, const Architecture& architecture);
+
 std::string llvm_version();
 
 }  // namespace tunerd

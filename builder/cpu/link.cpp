@@ -1,15 +1,19 @@
 #include "builder/cpu/link.h"
 
 #include <lld/Common/Driver.h>
+#include <llvm/BinaryFormat/ELF.h>
 #include <llvm/ObjCopy/ConfigManager.h>
 #include <llvm/ObjCopy/ObjCopy.h>
 #include <llvm/Object/ArchiveWriter.h>
-#include <llvm/Object/Binary.h>
+#include <llvm/Object/ObjectFile.h>
 
+#include <algorithm>
+#include <list>
 #include <mutex>
 
 #include "base/failure.h"
 #include "base/files.h"
+#include "base/text.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -37,14 +41,28 @@ void link(std::vector<const char*> arguments) {
   }
 }
 
+std::unique_ptr<llvm::object::ObjectFile> opened(const std::string& object) {
+  auto file = llvm::object::ObjectFile::createObjectFile(llvm::MemoryBufferRef(object, "kernel.o"));
+  if (!file) throw tool_error("the kernel's object file is damaged", file.takeError());
+  return std::move(*file);
+}
+
+llvm::objcopy::NameMatcher old_names(const std::map<std::string, std::string>& new_names) {
+  llvm::objcopy::NameMatcher matcher;
+  for (const auto& entry : new_names) {
+    llvm::cantFail(matcher.addMatcher(llvm::objcopy::NameOrPattern::create(
+        entry.first, llvm::objcopy::MatchStyle::Literal, [](llvm::Error error) { return error; })));
+  }
+  return matcher;
+}
+
 std::string edited(const std::string& object, const std::map<std::string, std::string>& new_names,
                    llvm::objcopy::ConfigManager& config) {
-  auto binary = llvm::object::createBinary(llvm::MemoryBufferRef(object, "kernel.o"));
-  if (!binary) throw tool_error("the kernel's object file is damaged", binary.takeError());
+  config.ELF.SymbolsToSetVisibility.emplace_back(old_names(new_names), llvm::ELF::STV_HIDDEN);
   for (const auto& [from, to] : new_names) config.Common.SymbolsToRename[from] = to;
   std::string result;
   llvm::raw_string_ostream stream(result);
-  if (llvm::Error error = llvm::objcopy::executeObjcopyOnBinary(config, **binary, stream)) {
+  if (llvm::Error error = llvm::objcopy::executeObjcopyOnBinary(config, *opened(object), stream)) {
     throw tool_error("cannot rename the kernel's symbols", std::move(error));
   }
   return result;
@@ -52,35 +70,46 @@ std::string edited(const std::string& object, const std::map<std::string, std::s
 
 }  // namespace
 
-std::string link_shared_library(const std::string& object, const std::string& soname) {
+std::string link_shared_library(const std::vector<std::string>& objects, const std::string& soname) {
   const TemporaryFolder folder;
-  const std::string input = folder / "kernel.o";
   const std::string output = folder / "kernel.so";
   const std::string exports = folder / "exports";
-  write_file(input, object);
+  std::vector<std::string> inputs;
+  for (const std::string& object : objects)
+    write_file(inputs.emplace_back(folder / concat(inputs.size(), ".o")), object);
   // Before glibc 2.34 these were libraries of their own. An empty one of that name gets it listed as needed.
-  std::vector<std::string> namesakes;
   for (const auto& [call, library] : {std::pair{"pthread_", "libpthread.so.0"}, {"dlopen", "libdl.so.2"}}) {
-    if (object.find(call) == std::string::npos) continue;
+    const auto makes_call = [&](const std::string& object) { return object.find(call) != std::string::npos; };
+    if (std::ranges::none_of(objects, makes_call)) continue;
     write_file(exports, "{ local: *; };");
-    link({"-soname", library, "--version-script", exports.c_str(), "-o",
-          namesakes.emplace_back(folder / library).c_str(), input.c_str()});
+    const std::string namesake = folder / library;
+    link({"-soname", library, "--version-script", exports.c_str(), "-o", namesake.c_str(),
+          inputs.front().c_str()});
+    inputs.push_back(namesake);
   }
-  std::vector<const char*> arguments{"-soname", soname.c_str(), "-o", output.c_str(), input.c_str()};
-  for (const std::string& namesake : namesakes) arguments.push_back(namesake.c_str());
+  std::vector<const char*> arguments{"-soname", soname.c_str(), "-o", output.c_str()};
+  for (const std::string& input : inputs) arguments.push_back(input.c_str());
   // A worker must not need the loader's lock while dlclose holds it and waits for that worker.
-  if (!namesakes.empty()) arguments.insert(arguments.end(), {"-z", "now"});
+  if (inputs.size() > objects.size()) arguments.insert(arguments.end(), {"-z", "now"});
   link(arguments);
   return read_file(output);
 }
 
-std::string make_static_library(const std::string& object, const std::string& member_name) {
-  const llvm::NewArchiveMember member(llvm::MemoryBufferRef(object, member_name));
+std::string make_static_library(const std::vector<std::string>& objects, const std::string& stem) {
+  std::list<std::string> names;
+  std::vector<llvm::NewArchiveMember> members;
+  for (const std::string& object : objects)
+    members.emplace_back(
+        llvm::MemoryBufferRef(object, names.emplace_back(concat(stem, '.', members.size(), ".o"))));
   auto archive =
-      llvm::writeArchiveToBuffer(member, llvm::SymtabWritingMode::NormalSymtab, llvm::object::Archive::K_GNU,
+      llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab, llvm::object::Archive::K_GNU,
                                  /*Deterministic=*/true, /*Thin=*/false);
   if (!archive) throw tool_error("cannot archive the kernel", archive.takeError());
   return std::string((*archive)->getBuffer());
+}
+
+bool is_for_arm(const std::string& object) {
+  return opened(object)->getArch() == llvm::Triple::aarch64;
 }
 
 std::string rename_symbols(const std::string& object, const std::map<std::string, std::string>& new_names) {
@@ -93,10 +122,7 @@ std::string specialise(const std::string& object, const std::map<std::string, st
   llvm::objcopy::ConfigManager config;
   for (const auto& [name, contents] : sections)
     config.Common.UpdateSection.emplace_back(name, llvm::MemoryBuffer::getMemBufferCopy(contents));
-  for (const auto& entry : new_names) {
-    llvm::cantFail(config.Common.SymbolsToKeepGlobal.addMatcher(llvm::objcopy::NameOrPattern::create(
-        entry.first, llvm::objcopy::MatchStyle::Literal, [](llvm::Error error) { return error; })));
-  }
+  config.Common.SymbolsToKeepGlobal = old_names(new_names);
   return edited(object, new_names, config);
 }
 

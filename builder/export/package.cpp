@@ -4,93 +4,17 @@
 #include <format>
 
 #include "base/artifact.h"
+#include "base/error.h"
 #include "base/failure.h"
-#include "base/numerics.h"
+#include "base/text.h"
+#include "builder/cpu/compile.h"
 #include "builder/cpu/link.h"
+#include "builder/export/carried.h"
+#include "builder/export/descriptions.h"
+#include "builder/export/entries.h"
 
 namespace tunerd {
 namespace {
-
-// Text that cannot end or extend a C comment.
-std::string comment_text(std::string text) {
-  std::ranges::replace_if(
-      text, [](char c) { return c == '*' || c == '\\' || c == '?' || c < ' ' || c > '~'; }, '_');
-  return text;
-}
-
-// Lines for the header's comment.
-std::string further_facts(const pb::Record& record) {
-  std::string lines;
-  if (const double error = record.timing().numerical_error(); error >= 0)
-    lines += std::format(" *   error     {:.2g} of the largest output, on random inputs\n", error);
-  if (const int64_t threads = record.workload().threads(); threads > 1)
-    lines += std::format(" *   threads   up to {}, which it starts itself: link with -pthread\n", threads);
-  if (!record.provider().empty())
-    lines += std::format(" *   calls     {}\n *   needs     {}\n", comment_text(record.compiler()),
-                         comment_text(record.needs()));
-  return lines;
-}
-
-// What the header of a library's kernel has more.
-std::string library_declarations(const std::string& name) {
-  return std::format(R"(
-/* The first call of any function loads the library; link lib{0}.a with -ldl -pthread. If that fails, the
- * sizes are 0 and the other functions return 1. The sizes and the packed weights hold for this process alone.
- * This says why the library is unusable or this thread's latest call failed, or else returns NULL.
- */
-const char* {0}_error(void);
-)",
-                     name);
-}
-
-std::string header(const pb::ExportTask& task) {
-  const pb::Record& record = task.kernels(0).record();
-  const pb::Workload& workload = record.workload();
-  const std::string what = std::format("{} {} {} {} {}", workload.task(), workload.shape(), workload.dtype(),
-                                       workload.layout(), workload.epilogue());
-  const Numerics numerics = Numerics::parse(workload.dtype(), workload.epilogue(), false);
-  std::string operands;
-  for (const Step step : numerics.operands()) operands += std::format("const void* {}, ", name_of(step));
-  return std::format(R"(/* Made by tunerd.
- *   workload  {1}
- *   config    {2}
- *   tuned on  {3}
-{9} *
- * x and w hold {6}; y{8} {7}.
- * It needs a processor with {4}. Every buffer must be 64-byte aligned, and no two may overlap.
- * Calls may run at the same time if each has its own y and workspace.
- */
-#ifndef TUNERD_EXPORT_{0}_H
-#define TUNERD_EXPORT_{0}_H
-
-#include <stddef.h>
-
-#ifdef __cplusplus
-extern "C" {{
-#endif
-
-size_t {0}_packed_bytes(void);
-size_t {0}_workspace_bytes(void);
-
-/* Lays the weights out for the kernel; once is enough. 0 is success. */
-int {0}_pack(const void* w, void* packed);
-
-/* The workspace may hold anything on entry. 0 is success. */
-int {0}(const void* x, const void* packed, {5}void* y, void* workspace);
-{10}
-#ifdef __cplusplus
-}}
-#endif
-
-#endif
-)",
-                     task.name(), comment_text(what.substr(0, what.find_last_not_of(' ') + 1)),
-                     comment_text(record.config()), comment_text(record.device().model()),
-                     comment_text(record.device().architecture()), operands, name_of(numerics.input),
-                     name_of(numerics.output()), operands.empty() ? " holds" : " and the other operands hold",
-                     further_facts(record),
-                     record.provider().empty() ? "" : library_declarations(task.name()));
-}
 
 std::string cmake_package(const std::string& name, const std::string& libraries) {
   return std::format(R"(# find_package({0} CONFIG), then link {0}::{0} (static) or {0}::shared.
@@ -111,47 +35,84 @@ endif()
                      name, libraries.empty() ? "" : "\n    INTERFACE_LINK_LIBRARIES " + libraries);
 }
 
-// A library's kernel is its plug-in, bound to one problem and config: see providers/kit/binding.cpp.
-std::string exported_object(const pb::ExportTask& task) {
-  const pb::Artifact& artifact = task.kernels(0).artifact();
-  const std::string entry = cpu_entry_name;
+// Of the system, as a CMake list.
+std::string needed_libraries(const Exported& exported) {
+  if (exported.on_gpu() || std::ranges::any_of(exported.kernels, &ExportedKernel::calls_library))
+    return "\"dl;pthread\"";
+  const auto has_threads = [](const ExportedKernel& kernel) {
+    return kernel.record().workload().threads() > 1;
+  };
+  return std::ranges::any_of(exported.kernels, has_threads) ? "pthread" : "";
+}
+
+// A plug-in, bound to one problem and config: see providers/kit/binding.cpp.
+std::string bound_object(const std::string& plugin, const std::string& problem, const std::string& config,
+                         const std::map<std::string, std::string>& new_names) {
+  return specialise(plugin, {{".data.tunerd_problem", problem}, {".data.tunerd_config", config}}, new_names);
+}
+
+// With the names that the entries call it by.
+std::string inner_object(const ExportedKernel& kernel) {
+  const pb::Artifact& artifact = kernel.artifact();
+  const bool is_bound = kernel.on_gpu() || kernel.calls_library();
   std::map<std::string, std::string> new_names;
-  for (const std::string suffix : {"_pack", "_packed_bytes", "_workspace_bytes"})
-    new_names[entry + suffix] = task.name() + suffix;
-  if (artifact.provider().empty()) {
-    new_names[entry] = task.name();
-    return rename_symbols(artifact.object(), new_names);
+  for (const std::string& suffix : inner_suffixes(kernel)) {
+    const std::string by_operands = concat('_', kernel.op->numerics().operands().size());
+    new_names[cpu_entry_name + (is_bound && suffix.empty() ? by_operands : suffix)] =
+        inner_name(kernel, suffix);
   }
+  if (!is_bound) return rename_symbols(artifact.object(), new_names);
+  if (kernel.launcher)
+    return bound_object(std::string(carried::launcher()), kernel.launcher->problem,
+                        kernel.launcher->launch_list, new_names);
   if (artifact.object().empty()) {
-    throw TrialError(
-        {Stage::compile, Status::compile_error, Blame::task,
-         std::format(
-             "the runner had no {}.o beside its plug-in; install it and tune again, or use --provider own",
-             artifact.provider())});
+    throw InputError(concat("the runner had no ", artifact.provider(),
+                            ".o beside its plug-in; install it and tune again, or use --provider own"));
   }
-  const pb::Workload& workload = task.kernels(0).record().workload();
-  const size_t operands = Numerics::parse(workload.dtype(), workload.epilogue(), false).operands().size();
-  new_names[std::format("{}_{}", entry, operands)] = task.name();
-  new_names[entry + "_error"] = task.name() + "_error";
-  return specialise(
-      artifact.object(),
-      {{".data.tunerd_problem", artifact.tables()}, {".data.tunerd_config", artifact.source() + '\0'}},
-      new_names);
+  return bound_object(artifact.object(), artifact.tables(), artifact.source() + '\0', new_names);
+}
+
+// Each kernel's, and then that of the entries. The threaded kernels' pools have one weak name, so the linker
+// keeps one.
+std::vector<std::string> library_objects(const Exported& exported) {
+  std::vector<std::string> objects;
+  for (const ExportedKernel& kernel : exported.kernels) objects.push_back(inner_object(kernel));
+  const bool for_arm = is_for_arm(objects.front());
+  if (!std::ranges::all_of(objects, [&](const std::string& object) { return is_for_arm(object) == for_arm; }))
+    throw InputError("one library cannot hold code for both x86-64 and Arm");
+  objects.push_back(
+      compile_assembly(entries_text(exported, for_arm), architecture_named(for_arm ? "neon" : "sse2")));
+  return objects;
 }
 
 }  // namespace
 
-std::map<std::string, std::string> make_package(const pb::ExportTask& task) {
-  const std::string& name = task.name();
-  const std::string object = exported_object(task);
-  const bool loads = !task.kernels(0).artifact().provider().empty();
-  return {{name + ".h", header(task)},
-          {"lib" + name + ".so", link_shared_library(object, "lib" + name + ".so")},
-          {"lib" + name + ".a", make_static_library(object, name + ".o")},
-          {name + "Config.cmake",
-           cmake_package(name, loads                                               ? "\"dl;pthread\""
-                               : task.kernels(0).record().workload().threads() > 1 ? "pthread"
-                                                                                   : "")}};
+std::map<std::string, std::string> make_package(const pb::ExportTask& task) try {
+  const Exported exported(task);
+  const std::string& name = exported.name;
+  const std::vector<std::string> objects = library_objects(exported);
+  std::map<std::string, std::string> files{
+      {name + ".h", header_text(exported)},
+      {name + ".json", manifest_text(exported)},
+      {"lib" + name + ".so", link_shared_library(objects, "lib" + name + ".so")},
+      {"lib" + name + ".a", make_static_library(objects, name)},
+      {name + "Config.cmake", cmake_package(name, needed_libraries(exported))}};
+  for (const ExportedKernel& kernel : exported.kernels) {
+    if (!kernel.launcher) continue;
+    files[kernel.function + ".cubin"] = kernel.artifact().binary();
+    files[kernel.function + ".cu"] = kernel.artifact().source();
+  }
+  return files;
+} catch (const InputError& refusal) {
+  // Another builder would say the same.
+  throw TrialError({Stage::compile, Status::compile_error, Blame::task, refusal.what()});
+}
+
+std::vector<std::string> exported_functions(const pb::ExportTask& task) {
+  const Exported exported(task);
+  std::vector<std::string> names;
+  for (const ExportedKernel& kernel : exported.kernels) names.push_back(kernel.function);
+  return names;
 }
 
 }  // namespace tunerd

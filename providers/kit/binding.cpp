@@ -1,16 +1,13 @@
 // An exported kernel's functions, over one plan of the plug-in that this is linked with. The builder fills
-// in the two sections, and renames the functions that the export keeps.
+// in the problem and the config, and renames the functions that the export keeps.
 
 #include <pthread.h>
 
+#include "providers/kit/bound.h"
+#include "providers/kit/codes.h"
 #include "providers/kit/reason.h"
 
 namespace tunerd::plugin {
-
-// Not const, or the compiler would take these for the real contents.
-[[gnu::section(".data.tunerd_problem"), gnu::used]] constinit Problem bound_problem{};
-[[gnu::section(".data.tunerd_config"), gnu::used]] constinit std::array<char, 1> bound_config{};
-
 namespace {
 
 constinit pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -32,11 +29,11 @@ bool is_open() {
 
 int code_of(Reason failure) {
   latest_failure = failure;
-  return failure == nullptr ? 0 : 1;
+  return failure == nullptr ? code::success : code::failed;
 }
 
 int call(const void* x, const void* packed, std::array<const void*, 2> given, void* y, void* workspace) {
-  if (!is_open()) return 1;
+  if (!is_open()) return code::failed;
   Operands operands{.x = x, .packed = packed, .y = y, .workspace = workspace};
   operands.take_epilogue(bound_problem, given.data());
   return code_of(tunerd_plugin_call(plan, &operands));
@@ -60,7 +57,7 @@ size_t tunerd_kernel_workspace_bytes() {
 }
 
 int tunerd_kernel_pack(const void* w, void* packed) {
-  return is_open() ? code_of(tunerd_plugin_pack(plan, w, packed, nullptr)) : 1;
+  return is_open() ? code_of(tunerd_plugin_pack(plan, w, packed, nullptr)) : code::failed;
 }
 
 // By the number of the epilogue's operands.

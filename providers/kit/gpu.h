@@ -115,6 +115,10 @@ Reason pack_on_host(const Problem& problem, const void* w, void* packed, size_t 
   if (!from || !to) return "out of memory";
   const auto queue = static_cast<CUstream>(stream);
   Calls calls;
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  calls(DRIVER(cuStreamIsCapturing), queue, &capture);
+  if (capture != CU_STREAM_CAPTURE_STATUS_NONE)
+    return "these weights are packed on the host, which a graph cannot capture: pack them before";
   calls(DRIVER(cuMemcpyDtoHAsync), from.get(), address_of(w), w_bytes, queue);
   calls(DRIVER(cuStreamSynchronize), queue);
   arrange(from.get(), to.get());

@@ -34,7 +34,7 @@ TEST_CASE("the check passes on the stand-in, and shows no time") {
   for (const char* part :
        {"nothing is measured", "a write far from y: running the kernel failed: CUDA_ERROR_ILL",
         "our best: (simulated)", "cudnn refuses, not installed: no ",
-        "right by type: ", "11 of 11 sections passed"})
+        "right by type: ", "6 kernels are right from a graph", "12 of 12 sections passed"})
     CHECK_THAT(report.text, ContainsSubstring(part));
   CHECK_THAT(report.text, !ContainsSubstring(" us\n") && !ContainsSubstring("GFLOP/s"));
 }
@@ -60,7 +60,7 @@ TEST_CASE("a kernel that faults fails its section alone") {
   const Report report = quick_check("TUNERD_STAND_IN_FAULT=illegal_address:3", "");
   CHECK(report.exit_code == 1);
   for (const char* part :
-       {"FAILED dense m=", "config algorithm=", "FAILED: Answers of dense", "10 of 11 sections passed"})
+       {"FAILED dense m=", "config algorithm=", "FAILED: Answers of dense", "11 of 12 sections passed"})
     CHECK_THAT(report.text, ContainsSubstring(part));
 }
 

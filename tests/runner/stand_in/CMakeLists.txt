@@ -1,5 +1,5 @@
 # For tests only: stand_in/libcuda.so.1 in the build folder, which executes on the emulator. It is its own NVML.
-add_library(stand_in_driver SHARED device_api.cpp gpu.cpp settings.cpp work_api.cpp)
+add_library(stand_in_driver SHARED capture.cpp context_api.cpp device_api.cpp gpu.cpp settings.cpp work_api.cpp)
 target_link_libraries(stand_in_driver PRIVATE tunerd_emulated tunerd_cuda_headers Threads::Threads)
 # The program that loads it may have its own copy of the emulator.
 target_link_options(stand_in_driver PRIVATE LINKER:--exclude-libs,ALL)

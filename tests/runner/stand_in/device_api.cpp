@@ -1,5 +1,5 @@
-// The stand-in's entry points for errors, devices and contexts, and its NVML. The macros of cuda.h give them
-// their versioned names.
+// The stand-in's entry points for errors, devices and primary contexts, and its NVML. The macros of cuda.h
+// give them their versioned names.
 
 #include <algorithm>
 #include <cstdio>
@@ -39,6 +39,10 @@ constexpr std::array error_texts{
     ERROR_TEXT(CUDA_ERROR_CONTEXT_IS_DESTROYED, "context is destroyed"),
     ERROR_TEXT(CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned address"),
     ERROR_TEXT(CUDA_ERROR_LAUNCH_FAILED, "unspecified launch failure"),
+    ERROR_TEXT(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "operation not permitted when stream is capturing"),
+    ERROR_TEXT(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
+               "operation failed due to a previous error during capture"),
+    ERROR_TEXT(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "the legacy stream would depend on a capturing stream"),
     ERROR_TEXT(CUDA_ERROR_UNKNOWN, "unknown error")};
 
 CUresult tell_error(CUresult result, const char* ErrorText::* part, const char** text) {
@@ -149,10 +153,11 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   });
 }
 
-CUresult cuCtxSetCurrent(CUcontext context) {
-  return when_initialised([&] {
-    current_gpu() =
-        context == nullptr ? nullptr : &object_at(process().gpus, context, CUDA_ERROR_INVALID_CONTEXT);
+CUresult cuDevicePrimaryCtxReset(CUdevice device) {
+  return on_device(device, &device, [&](Gpu& gpu) {
+    const int retains = gpu.retains;
+    gpu = Gpu(*process().settings, gpu.number);
+    gpu.retains = retains;
   });
 }
 

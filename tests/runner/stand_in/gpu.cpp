@@ -56,6 +56,7 @@ emulated::Region& Gpu::region_of(CUdeviceptr address, size_t bytes) const {
 }
 
 void Gpu::queue(std::function<void()> work) {
+  if (recording != nullptr) return recording->push_back(std::move(work));
   if (queue_.size() == queue_capacity) drain();
   host_clock_ += queueing_microseconds;
   queue_.emplace_back([this, queued_at = host_clock_, queued = std::move(work)] {
@@ -132,6 +133,13 @@ Process& process() {
   // Never destroyed: the caller's static objects may still give their handles back.
   static auto* const state = new Process;
   return *state;
+}
+
+std::vector<Gpu*> all_contexts() {
+  std::vector<Gpu*> all;
+  for (Gpu& gpu : process().gpus) all.push_back(&gpu);
+  for (Gpu& gpu : process().made_contexts) all.push_back(&gpu);
+  return all;
 }
 
 Gpu*& current_gpu() {

@@ -11,6 +11,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "runner/emulated/launch.h"
@@ -45,14 +46,26 @@ struct Module {
   std::list<Function> functions;
 };
 
-struct Stream {};
+using Graph = std::vector<std::function<void()>>;
+
+struct Capture {
+  CUstreamCaptureMode mode;
+  std::thread::id thread;
+  bool spoilt = false;
+  Graph graph;
+};
+
+struct Stream {
+  bool blocks = false;  // It waits for the null stream, and that for it.
+  std::optional<Capture> capture;
+};
 
 struct Event {
   bool recorded = false;
   std::optional<double> microseconds;  // Once the stream has reached it.
 };
 
-// A GPU with its primary context. Work waits in one queue until the host waits for it, so a caller that
+// A context of a GPU. Work waits in one queue until the host waits for it, so a caller that
 // forgets to synchronise sees stale data, and a kernel's fault is reported by a later call.
 class Gpu {
  public:
@@ -75,7 +88,11 @@ class Gpu {
   void drain();
 
   int number;
+  unsigned long long id = ++latest_id;
   int retains = 0;
+  // While a call on a capturing stream runs: where its work goes instead of the queue.
+  Graph* recording = nullptr;
+  std::list<Graph> graphs;
   std::list<Module> modules;
   std::list<Stream> streams;
   std::list<Event> events;
@@ -83,6 +100,8 @@ class Gpu {
  private:
   void execute(Function& function, const emulated::Geometry& geometry, const Arguments& arguments);
   [[noreturn]] void hang() const;
+
+  static inline unsigned long long latest_id = 0;
 
   const Settings* settings_;
   emulated::GlobalMemory memory_;
@@ -96,7 +115,8 @@ class Gpu {
 
 struct Process {
   std::optional<Settings> settings;  // From cuInit on.
-  std::list<Gpu> gpus;
+  std::list<Gpu> gpus;               // The primary contexts.
+  std::list<Gpu> made_contexts;
   CUresult sticky = CUDA_SUCCESS;
   // The latest pair from tunerd_offer_ptx.
   std::string offered_cubin;
@@ -104,6 +124,7 @@ struct Process {
 };
 
 Process& process();
+std::vector<Gpu*> all_contexts();
 // The calling thread's context.
 Gpu*& current_gpu();
 

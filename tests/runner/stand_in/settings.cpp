@@ -49,6 +49,10 @@ int64_t number_setting(const char* name, int64_t otherwise) {
   return *number;
 }
 
+std::string kernel_folder() {
+  return text_setting("TUNERD_STAND_IN_KERNELS", "");
+}
+
 std::string uuid_text(int gpu) {
   return concat("GPU-0", gpu, "000000-0000-0000-0000-0000000000a5");
 }

@@ -12,6 +12,8 @@
 //                 well and then faults or hangs whenever it runs. Needs MODULE_LIST.
 //   MODULE_LIST   A file, absent or empty at first, in which processes list the cubins that they have loaded.
 //                 It keeps the count across restarts, so the Nth cubin stays the only one that fails.
+//   KERNELS       A folder in which a runner leaves each cubin with its PTX. A program that is linked with an
+//                 export needs the same folder, and BUILD/stand_in in LD_LIBRARY_PATH.
 //   WATCHDOG      If 1, a hang ends in CUDA_ERROR_LAUNCH_TIMEOUT. Otherwise it lasts until the process ends.
 //
 // CUDA_VISIBLE_DEVICES and CUDA_LAUNCH_BLOCKING mean what they mean to NVIDIA's driver.
@@ -44,6 +46,8 @@ struct Settings {
 };
 
 int64_t number_setting(const char* name, int64_t otherwise);
+// Empty if there is none. It can be asked before cuInit.
+std::string kernel_folder();
 // As nvidia-smi would print it.
 std::string uuid_text(int gpu);
 

@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "base/values.h"
-#include "tests/runner/stand_in/gpu.h"
+#include "tests/runner/stand_in/capture.h"
 
 namespace tunerd::stand_in {
 
@@ -95,7 +95,7 @@ inline double factor_at(const void* place, bool is_integer = false) {
 
 // `bind` checks the arguments, and returns the work.
 inline Outcome queue(CUstream stream, const std::function<std::function<void()>(const Gpu&)>& bind) {
-  return {in_context([&](Gpu& gpu) {
+  return {on_stream(stream, [&](Gpu& gpu) {
             object_at(gpu.streams, stream);
             gpu.queue_library_call(bind(gpu));
           }) == CUDA_SUCCESS};

@@ -3,19 +3,14 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tests/runner/stand_in/gpu.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "tests/runner/stand_in/capture.h"
 
 using namespace tunerd;
 using namespace tunerd::stand_in;
 
 namespace {
-
-CUresult on_stream(CUstream stream, const std::function<void(Gpu&)>& body) {
-  return in_context([&](Gpu& gpu) {
-    if (stream != nullptr) object_at(gpu.streams, stream);
-    body(gpu);
-  });
-}
 
 template <typename Object>
 void destroy(Gpu& gpu, std::list<Object>& objects, const void* handle) {
@@ -34,10 +29,29 @@ Function& function_at(Gpu& gpu, CUfunction handle) {
 }
 
 // Stops at the first difference, since the image's length is not known.
-bool is_offered(const void* image) {
-  const std::string& cubin = process().offered_cubin;
+bool is_image_of(const std::string& cubin, const void* image) {
   return cubin.starts_with("\177ELF") &&
          std::mismatch(cubin.begin(), cubin.end(), static_cast<const char*>(image)).first == cubin.end();
+}
+
+// From this process, or else from the folder in which others have left theirs.
+bool find_offer(const void* image) {
+  if (is_image_of(process().offered_cubin, image)) return true;
+  if (kernel_folder().empty()) return false;
+  for (std::filesystem::path file : std::filesystem::directory_iterator(kernel_folder())) {
+    if (file.extension() != ".cubin" || !is_image_of(read_file(file), image)) continue;
+    process().offered_cubin = read_file(file);
+    process().offered_ptx = read_file(file.replace_extension(".ptx"));
+    return true;
+  }
+  return false;
+}
+
+// A copy that returns when it is done.
+CUresult copy_and_wait(const std::function<CUresult()>& queue_copy) {
+  CUresult result = in_context([](Gpu&) { require_no_capture_minds(); });
+  if (result == CUDA_SUCCESS) result = queue_copy();
+  return result == CUDA_SUCCESS ? cuStreamSynchronize(nullptr) : result;
 }
 
 }  // namespace
@@ -50,6 +64,10 @@ void tunerd_offer_ptx(const char* cubin, size_t cubin_bytes, const char* ptx) {
   answer([&] {
     process().offered_cubin.assign(cubin, cubin_bytes);
     process().offered_ptx = ptx;
+    if (kernel_folder().empty()) return;
+    const std::string stem = concat(kernel_folder(), '/', fingerprint(process().offered_cubin));
+    write_file(stem + ".ptx", process().offered_ptx);
+    write_file(stem + ".cubin", process().offered_cubin);
   });
 }
 
@@ -64,12 +82,16 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   return in_context([&](Gpu& gpu) {
     require(address != nullptr);
+    require_no_capture_minds();
     *address = gpu.allocate(bytes);
   });
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  return in_context([&](Gpu& gpu) { gpu.release(address); });
+  return in_context([&](Gpu& gpu) {
+    require_no_capture_minds();
+    gpu.release(address);
+  });
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
@@ -77,6 +99,9 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstr
     require(from != nullptr);
     const auto* start = static_cast<const std::byte*>(from);
     emulated::Region* target = &gpu.region_of(to, bytes);
+    // A graph keeps the pointer, not the bytes.
+    if (gpu.recording != nullptr)
+      return gpu.queue([=] { target->write(emulated::offset_of(to), {start, bytes}); });
     gpu.queue([target, to, staged = std::vector(start, start + bytes)] {
       target->write(emulated::offset_of(to), staged);
     });
@@ -89,6 +114,14 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream st
     const std::byte* source = gpu.region_of(from, bytes).data() + emulated::offset_of(from);
     gpu.queue([=] { std::memcpy(to, source, bytes); });
   });
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
+  return copy_and_wait([&] { return cuMemcpyHtoDAsync(to, from, bytes, nullptr); });
+}
+
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
+  return copy_and_wait([&] { return cuMemcpyDtoHAsync(to, from, bytes, nullptr); });
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
@@ -114,7 +147,8 @@ CUresult cuMemsetD32Async(CUdeviceptr to, unsigned word, size_t count, CUstream 
 CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
   return in_context([&](Gpu& gpu) {
     require(handle != nullptr && image != nullptr);
-    require(is_offered(image), CUDA_ERROR_INVALID_IMAGE);
+    require_no_capture_minds();
+    require(find_offer(image), CUDA_ERROR_INVALID_IMAGE);
     emulated::Module decoded = emulated::Module::decode(process().offered_ptx);
     const int sm = process().settings->architecture.cuda.sm;
     require(decoded.sm / 10 == sm / 10 && decoded.sm <= sm, CUDA_ERROR_NO_BINARY_FOR_GPU);
@@ -133,7 +167,10 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
 }
 
 CUresult cuModuleUnload(CUmodule handle) {
-  return in_context([&](Gpu& gpu) { destroy(gpu, gpu.modules, handle); });
+  return in_context([&](Gpu& gpu) {
+    require_no_capture_minds();
+    destroy(gpu, gpu.modules, handle);
+  });
 }
 
 CUresult cuModuleGetFunction(CUfunction* handle, CUmodule module, const char* name) {
@@ -184,7 +221,8 @@ CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
 CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
   return in_context([&](Gpu& gpu) {
     require(handle != nullptr && flags <= CU_STREAM_NON_BLOCKING);
-    *handle = reinterpret_cast<CUstream>(&gpu.streams.emplace_back());
+    *handle = reinterpret_cast<CUstream>(
+        &gpu.streams.emplace_back(Stream{.blocks = flags != CU_STREAM_NON_BLOCKING}));
   });
 }
 
@@ -193,7 +231,10 @@ CUresult cuStreamDestroy(CUstream handle) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  return on_stream(stream, [&](Gpu& gpu) { gpu.drain(); });
+  return on_stream(stream, [&](Gpu& gpu) {
+    require(gpu.recording == nullptr, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    gpu.drain();
+  });
 }
 
 CUresult cuEventCreate(CUevent* handle, unsigned flags) {
