@@ -1,15 +1,37 @@
 #include "cli/export.h"
 
 #include <algorithm>
+#include <format>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/parts.h"
 #include "cli/prose.h"
 #include "cli/session.h"
 
 namespace tunerd {
+namespace {
+
+bool is_model(const pb::Package& package, const Options& options) {
+  return package.functions().at(0) != options.name;
+}
+
+std::string kernel_lines(const pb::Package& package) {
+  std::string lines;
+  for (int i = 0; i < package.records_size(); ++i) {
+    const pb::Record& record = package.records(i);
+    lines += std::format("  {:>12}  {}{}{}\n",
+                         record.nearest() ? "borrowed" : std::format("{:.4g} ms", record.timing().time_ms()),
+                         package.functions().at(i),
+                         record.provider().empty() ? "" : ", which needs " + record.needs(),
+                         record.stale() ? " (stale)" : "");
+  }
+  return concat(lines, "They are for ", package.records(0).device().model(), ".\n");
+}
+
+}  // namespace
 
 void check_export_flags(const Options& options) {
   if (options.name.empty()) throw InputError("--name is missing: give the name of the C function");
@@ -29,24 +51,35 @@ void write_package(const pb::Package& package, const Options& options) {
     write_file(files.emplace_back(folder / name), contents);
   }
   std::ranges::sort(files);
-  print(options.json
-            ? export_json(package.records(0), files)
-            : concat("Wrote ", join(files, ", "), ":\n", record_report(package.records(0)),
-                     "In CMake:\n  find_package(", options.name, " REQUIRED PATHS ",
-                     std::filesystem::absolute(folder), ")\n  target_link_libraries(my_program PRIVATE ",
-                     options.name, "::", options.name, ")"));
+  if (options.json) return print(export_json(package, files, is_model(package, options)));
+  print(concat(is_model(package, options)
+                   ? concat("Wrote ", counted(package.records_size(), "kernel"), " to ", options.out, ":\n",
+                            kernel_lines(package))
+                   : concat("Wrote ", join(files, ", "), ":\n", record_report(package.records(0))),
+               "In CMake:\n  find_package(", options.name, " REQUIRED PATHS ",
+               std::filesystem::absolute(folder), ")\n  target_link_libraries(my_program PRIVATE ",
+               options.name, "::", options.name, ")"));
 }
 
 int export_command(const Options& options) {
   check_export_flags(options);
   pb::ExportRequest request;
-  *request.mutable_query() = options.query();
   request.set_name(options.name);
-  plan_to_read(options, *request.mutable_query());
+  pb::Query& query = *request.mutable_query();
+  if (options.names_many()) {
+    const Parts parts = read_parts(options);
+    if (parts.list.empty()) throw InputError(parts.name + " has nothing to export; `tune tasks` says why");
+    request.mutable_parts()->Assign(parts.list.begin(), parts.list.end());
+    query = query_for(parts.list.front(), options.device_query());
+  } else {
+    query = options.query();
+  }
+  plan_to_read(options, query);
   pb::Package package;
   try {
     package = Session(options, {.builders = 1})->export_kernel(request);
   } catch (const NotFoundError& miss) {
+    if (options.names_many()) throw;
     throw with_remedy(miss, options);
   }
   write_package(package, options);

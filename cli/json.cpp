@@ -238,8 +238,12 @@ std::string run_json(const pb::RunReply::End& end, const std::string& output) {
                   {"failure", failure_of(end.failure())}});
 }
 
-std::string export_json(const pb::Record& record, const std::vector<std::string>& files) {
-  return line_of({{"files", files}, {"record", record_of(record)}});
+std::string export_json(const pb::Package& package, const std::vector<std::string>& files, bool is_model) {
+  Json kernels = Json::array();
+  for (int i = 0; i < package.records_size(); ++i)
+    kernels.push_back({{"function", package.functions().at(i)}, {"record", record_of(package.records(i))}});
+  return line_of(
+      {{"files", files}, {"record", is_model ? Json() : kernels[0]["record"]}, {"kernels", kernels}});
 }
 
 std::string texts_json(const std::vector<std::pair<std::string, std::string>>& fields) {

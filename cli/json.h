@@ -25,7 +25,7 @@ std::string trial_json(const pb::Trial& trial);
 std::string check_json(const pb::Trial& trial);
 std::string worker_json(const pb::WorkerList::Entry& slot);
 std::string run_json(const pb::RunReply::End& end, const std::string& output);
-std::string export_json(const pb::Record& record, const std::vector<std::string>& files);
+std::string export_json(const pb::Package& package, const std::vector<std::string>& files, bool is_model);
 std::string replay_json(const ReplaySummary& summary);
 // An empty value is null.
 std::string texts_json(const std::vector<std::pair<std::string, std::string>>& fields);

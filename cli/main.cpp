@@ -56,10 +56,14 @@ std::vector<Entry> add_commands(Command& root, Options& options) {
       .examples(
           "  tune best --task dense --shape m=128,n=1024,k=1024 --json\n  tune best --task conv2d --target "
           "cuda:sm_86");
-  add("export", "Write the best CPU kernel as a C library", export_command, true)
-      .text("--name", "NAME", options.name, "Of the C function, the header and the library")
+  Command exporting =
+      add("export", "Write the best kernel, or all of a model's, as a C library", export_command, true);
+  options.add_model_flags(exporting);
+  exporting.text("--name", "NAME", options.name, "Of the C function, the header and the library")
       .text("--out", "DIR", options.out, "The folder to write to")
-      .examples("  tune export --task conv2d --name conv5 --out kernels/conv5");
+      .examples(
+          "  tune export --task conv2d --name conv5 --out kernels/conv5\n"
+          "  tune export --model resnet18.onnx --target cuda:sm_86 --name resnet --out kernels");
   add("run", "Run the best kernel on your tensors", run_command, true)
       .texts("--input", "NAME=FILE.npy", options.inputs,
              "Once for each of x, w, and the epilogue's bias and add")

@@ -22,3 +22,7 @@ find_program(TUNERD_OPENSSL openssl REQUIRED)
 target_compile_definitions(operations_test PRIVATE TUNERD_OPENSSL="${TUNERD_OPENSSL}")
 
 tunerd_test(tasks SOURCES tasks_test.cpp LIBRARIES tunerd_harness tunerd_onnx_models)
+
+tunerd_test(export_command SOURCES export_test.cpp LIBRARIES tunerd_harness tunerd_onnx_models)
+target_compile_definitions(export_command_test PRIVATE
+  TUNERD_CXX_COMPILER="${CMAKE_CXX_COMPILER}" TUNERD_CUDA_INCLUDE="${TUNERD_CUDA_INCLUDE}" TUNERD_SANITIZE="${TUNERD_SANITIZE}")

@@ -117,7 +117,7 @@ TEST_CASE("a sparse record belongs to its pattern, and runs on the file's values
   }
 }
 
-// It also passes x and y one element off their alignment, and a workspace full of NaN.
+// It also passes an x one element off its alignment, and a workspace full of NaN.
 constexpr const char* user_program = R"(
 #include <stdlib.h>
 #include <string.h>
@@ -125,10 +125,11 @@ constexpr const char* user_program = R"(
 static void* buffer(size_t bytes) { return memset(aligned_alloc(64, bytes / 64 * 64 + 128), 0xff, bytes + 4); }
 int main(void) {
   enum { m = 5, n = 37, k = 70 };
-  float *x = (float*)buffer(4 * m * k) + 1, *w = buffer(4 * n * k), *y = (float*)buffer(4 * m * n) + 1;
+  float *x = buffer(4 * m * k), *w = buffer(4 * n * k), *y = buffer(4 * m * n);
   void* packed = buffer(layer_packed_bytes());
   for (int i = 0; i < m * k; ++i) x[i] = i % 7 - 3;
   for (int i = 0; i < n * k; ++i) w[i] = i % 11 - 5;
+  if (layer(x + 1, packed, y, NULL) != TUNERD_ERROR_BAD_POINTER || !strstr(layer_error(), "x is not")) return 4;
   if (layer_pack(w, packed) || layer(x, packed, y, buffer(layer_workspace_bytes()))) return 2;
   for (int i = 0; i < m * n; ++i) {
     for (int j = 0; j < k; ++j) y[i] -= x[i / n * k + j] * w[i % n * k + j];
