@@ -47,6 +47,13 @@ Number element_at(const Tensor& tensor, const Extents& position) {
   return tensor.values->at(index);
 }
 
+void step_on(Extents& position, const Extents& shape) {
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (++position[axis] < shape[axis]) return;
+    position[axis] = 0;
+  }
+}
+
 // Negative ones count from the end.
 int64_t wrapped(int64_t index, int64_t count) {
   return index < 0 ? index + count : index;
@@ -163,7 +170,7 @@ std::optional<Numbers> fold(const Graph& graph, const Node& node, size_t output)
       const auto value = exact ? stored(*exact, result.type) : std::nullopt;
       if (!value) return std::nullopt;
       values.push_back(*value);
-      for (size_t axis = shape.size(); axis-- > 0 && ++position[axis] == shape[axis];) position[axis] = 0;
+      step_on(position, shape);
     }
   } catch (const std::out_of_range&) {
     return std::nullopt;
