@@ -25,7 +25,7 @@ void Prospect::see(bool valid, double time_ms) {
   best_ms_.push_back(time_ms > 0 && (before == 0 || time_ms < before) ? time_ms : before);
 }
 
-Prospect::Claim Prospect::claim(int64_t under_way, bool lacks_baseline) const {
+Prospect::Claim Prospect::claim(int64_t under_way, bool has_one_due) const {
   const int64_t trials = std::ssize(best_ms_);
   const double earlier_ms = trials < opening_trials ? 0 : best_ms_[trials / 2];
   const double gain =
@@ -34,7 +34,7 @@ Prospect::Claim Prospect::claim(int64_t under_way, bool lacks_baseline) const {
   const double saving = calls_ * time_ms * gain / static_cast<double>(trials + under_way + opening_trials);
   if (trials == 0) return {3, saving};
   if (!any_valid_ && trials + under_way < most_urgent_trials) return {2, saving};
-  return {lacks_baseline ? 1 : 0, saving};
+  return {has_one_due ? 1 : 0, saving};
 }
 
 }  // namespace tunerd

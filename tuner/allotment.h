@@ -17,8 +17,8 @@ class Prospect {
   // One more trial, of this job or an earlier one. A time of zero is none.
   void see(bool valid, double time_ms);
 
-  // A task with no valid kernel goes first, then one whose libraries have not been timed.
-  Claim claim(int64_t under_way, bool lacks_baseline) const;
+  // A task with no valid kernel goes first, then one that has a trial due, as a library's default is.
+  Claim claim(int64_t under_way, bool has_one_due) const;
   // Zero until a trial has a time.
   double best_ms() const { return best_ms_.empty() ? 0 : best_ms_.back(); }
 

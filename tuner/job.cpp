@@ -20,6 +20,8 @@ using Order = JobBoard::Order;
 // How long a stopping daemon waits for the trials that are under way.
 constexpr std::chrono::seconds drain_limit{5};
 
+// About what the finals of one task take.
+constexpr double finals_seconds = 3;
 constexpr const char* finals_activity = "timing the finalists again";
 
 // A job of one workload is that of a model with one part. It differs only in how it is shown.
@@ -134,9 +136,12 @@ class JobRun {
   }
 
   void search() {
+    // A model's finals take long enough to count against its budget.
+    const double for_the_finals =
+        std::min(finals_seconds * spec_.parts_size(), spec_.time_budget_seconds() / 3);
     std::optional<Clock::time_point> drain_until;
     while (state_.trials() < spec_.trials() && !told_to_stop()) {
-      tasks_->review(state_.seconds());
+      tasks_->review(state_.seconds() + for_the_finals);
       if (board_.suspended && !drain_until) drain_until = Clock::now() + drain_limit;
       if (!drain_until) tasks_->start_trials(spec_.trials() - state_.trials());
       if (const auto reason = tasks_->reason()) {

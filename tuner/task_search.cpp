@@ -12,6 +12,7 @@ namespace tunerd {
 namespace {
 
 constexpr int64_t earlier_winners = 8;
+constexpr double clear_gain = 0.85;
 // This share of a job's trials may be chosen at once, however little the search knows: the loss is small, and
 // a wide pool would otherwise wait for it.
 constexpr int64_t trials_for_each_under_way = 32;
@@ -210,9 +211,15 @@ void TaskSearch::learn(const pb::Trial& trial) {
     teach(*ended.mapped().point, trial.timing().time_ms(), blames(trial.failure(), Blame::config));
 }
 
-void TaskSearch::suggest(const std::string& config) {
-  // A search that is yet to open will find it in the database.
-  if (search_ && learns_from_others()) suggestion_ = locate(config);
+void TaskSearch::suggest(const std::string& config, double time_ms) {
+  if (!learns_from_others() || spec_.refresh()) return;
+  suggestion_ = locate(config);
+  suggestion_ms_ = time_ms;
+}
+
+Prospect::Claim TaskSearch::claim() const {
+  const bool promised = suggestion_ && suggestion_ms_ < clear_gain * best_ms();
+  return prospect_.claim(under_way(), promised || library_trials_.lacks_a_default());
 }
 
 }  // namespace tunerd

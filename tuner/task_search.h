@@ -39,11 +39,11 @@ class TaskSearch {
   void learn(const pb::Trial& trial);
   // A config that leads a similar task. It goes before the search's next one, and displaces the last
   // suggestion.
-  void suggest(const std::string& config);
+  void suggest(const std::string& config, double time_ms);
 
   const Tuning& tuning() const { return tuning_; }
   const StoppingRule& stopping() const { return stopping_; }
-  Prospect::Claim claim() const { return prospect_.claim(under_way(), library_trials_.lacks_a_default()); }
+  Prospect::Claim claim() const;
   // Of this job.
   int64_t trials() const { return trials_; }
   int64_t under_way() const { return std::ssize(under_way_); }
@@ -83,6 +83,7 @@ class TaskSearch {
   std::unique_ptr<Search> search_;
   std::deque<Point> favourites_;
   std::optional<Point> suggestion_;
+  double suggestion_ms_ = 0;  // Its time in the other task.
   std::vector<Point> held_by_others_;
   std::unordered_set<std::string> tried_;  // By this job.
   std::map<std::string, UnderWay> under_way_;

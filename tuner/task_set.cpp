@@ -72,7 +72,7 @@ void TaskSet::learn(const Evaluation& evaluation) {
     const pb::Workload& other = member.search->tuning().request.workload;
     if (member.search.get() != &source && other.task() == own.task() &&
         shape_distance(other.shape(), own.shape()) <= farthest_twin)
-      member.search->suggest(trial.config());
+      member.search->suggest(trial.config(), trial.timing().time_ms());
   }
 }
 

@@ -13,8 +13,8 @@ namespace {
 
 using namespace testing;
 
-// The rest is for starting, and for the finals.
-constexpr double searching_share = 0.9;
+// The rest is for starting, and for finals that run late.
+constexpr double searching_share = 0.96;
 
 // The same command resumes a job that was cut short.
 Json job_in(const std::filesystem::path& db, const Words& words) {

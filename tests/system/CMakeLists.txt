@@ -21,7 +21,7 @@ tunerd_test(operations
 find_program(TUNERD_OPENSSL openssl REQUIRED)
 target_compile_definitions(operations_test PRIVATE TUNERD_OPENSSL="${TUNERD_OPENSSL}")
 
-tunerd_test(tasks SOURCES tasks_test.cpp LIBRARIES tunerd_harness tunerd_onnx_models)
+tunerd_test(tasks SOURCES model_test.cpp tasks_test.cpp LIBRARIES tunerd_harness tunerd_onnx_models)
 
 tunerd_test(export_command SOURCES export_test.cpp LIBRARIES tunerd_harness tunerd_onnx_models)
 target_compile_definitions(export_command_test PRIVATE
