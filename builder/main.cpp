@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "base/error.h"
+#include "base/failure.h"
 #include "builder/cpu/compile.h"
 #include "builder/cuda/compile.h"
 #include "builder/tasks.h"
@@ -15,6 +16,15 @@ int print_compilers() {
   std::cout << llvm_version() << '\n' << std::flush;
   std::cout << cuda_compiler_name() << '\n';
   return exit_code::done;
+}
+
+std::vector<std::string> usable_compilers() {
+  try {
+    return {llvm_version(), cuda_compiler_name()};
+  } catch (const TrialError&) {
+    // A CUDA trial will say what is missing.
+    return {llvm_version()};
+  }
 }
 
 int builder_main(int argc, char** argv) {
@@ -39,6 +49,7 @@ int builder_main(int argc, char** argv) {
     }
     if (jobs > most_jobs) throw InputError(concat("--jobs ", jobs, ": the limit is ", most_jobs));
     settings.apply("tune-builder");
+    settings.compilers = usable_compilers();
     run_worker(settings, std::vector<WorkerSlot>(jobs, {.child_arguments = {"--child"}}));
     return exit_code::done;
   });

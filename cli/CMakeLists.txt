@@ -6,3 +6,7 @@ tunerd_program(tune
     queries.cpp replay.cpp run.cpp session.cpp setup.cpp tasks.cpp
   LIBRARIES tunerd_access tunerd_client tunerd_request tunerd_child tunerd_formats tunerd_providers tunerd_replay
     tunerd_onnx nlohmann_json::nlohmann_json)
+
+# Locks, and the care of records.
+target_sources(tune PRIVATE backlog.cpp lock.cpp locked.cpp locked_export.cpp lookup.cpp marks.cpp)
+target_link_libraries(tune PRIVATE tunerd_lock)

@@ -2,6 +2,7 @@
 
 #include <admin.grpc.pb.h>
 #include <grpcpp/channel.h>
+#include <records.grpc.pb.h>
 #include <tunerd.grpc.pb.h>
 
 #include <cstring>
@@ -16,6 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Stub = pb::Tuner::Stub;
+using RecordsStub = pb::Records::Stub;
 using AdminStub = pb::Admin::Stub;
 
 // As when the daemon dies, or is stopped in the middle of a call.
@@ -29,7 +31,7 @@ bool is_lost_connection(const grpc::Status& status) {
 struct Client::Link {
   Link(const Endpoint& endpoint, Hooks given_hooks)
       : channel(open_channel(endpoint)),
-        stubs(pb::Tuner::NewStub(channel), pb::Admin::NewStub(channel)),
+        stubs(pb::Tuner::NewStub(channel), pb::Records::NewStub(channel), pb::Admin::NewStub(channel)),
         probe(endpoint),
         hooks(std::move(given_hooks)) {}
 
@@ -99,7 +101,7 @@ struct Client::Link {
   }
 
   std::shared_ptr<grpc::Channel> channel;
-  std::tuple<std::unique_ptr<Stub>, std::unique_ptr<AdminStub>> stubs;
+  std::tuple<std::unique_ptr<Stub>, std::unique_ptr<RecordsStub>, std::unique_ptr<AdminStub>> stubs;
   TlsProbe probe;
   Hooks hooks;
 };
@@ -199,6 +201,32 @@ pb::Package Client::export_kernel(const pb::ExportRequest& request) const {
     if (reply.has_package()) package = reply.package();
   });
   return package;
+}
+
+std::vector<pb::ShippedKernel> Client::fetch(const pb::ExportRequest& request) const {
+  std::vector<pb::ShippedKernel> kernels;
+  link_->stream(&Stub::Fetch, request, [&](const pb::FetchReply& reply, bool first) {
+    if (first) kernels.clear();
+    if (reply.has_notice()) link_->hooks.notice(reply.notice());
+    if (reply.has_kernel()) kernels.push_back(reply.kernel());
+  });
+  return kernels;
+}
+
+pb::RecordList Client::records(const pb::Query& query) const {
+  return link_->unary(&RecordsStub::List, query);
+}
+
+pb::RecordList Client::mark(const pb::MarkRequest& request) const {
+  return link_->unary(&RecordsStub::Mark, request);
+}
+
+pb::QueueReply Client::queue(const pb::JobSpec& spec) const {
+  return link_->unary(&RecordsStub::Queue, spec);
+}
+
+void Client::stale(const Sink<pb::JobSpec>& sink) const {
+  link_->list(&RecordsStub::Stale, pb::Empty(), sink);
 }
 
 pb::Token Client::create_token(const pb::Token& token) const {

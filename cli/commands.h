@@ -25,6 +25,16 @@ int doctor_command(const Options& options);
 int import_command(const Options& options);
 int dump_command(const Options& options);
 
+int lock_command(const Options& options);
+int locked_export_command(const Options& options);
+int records_command(const Options& options);
+int pin_command(const Options& options);
+int unpin_command(const Options& options);
+int ban_command(const Options& options);
+int unban_command(const Options& options);
+int refresh_command(const Options& options);
+int resume_command(const Options& options);
+
 int setup_command(const Options& options);
 int create_token_command(const Options& options);
 int list_tokens_command(const Options& options);

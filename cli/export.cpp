@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
-#include "cli/parts.h"
+#include "cli/lookup.h"
 #include "cli/prose.h"
 #include "cli/session.h"
 
@@ -22,11 +22,13 @@ std::string kernel_lines(const pb::Package& package) {
   std::string lines;
   for (int i = 0; i < package.records_size(); ++i) {
     const pb::Record& record = package.records(i);
-    lines += std::format("  {:>12}  {}{}{}\n",
-                         record.nearest() ? "borrowed" : std::format("{:.4g} ms", record.timing().time_ms()),
-                         package.functions().at(i),
-                         record.provider().empty() ? "" : ", which needs " + record.needs(),
-                         record.stale() ? " (stale)" : "");
+    lines += std::format(
+        "  {:>12}  {}{}{}\n",
+        record.nearest()                 ? "borrowed"
+        : record.timing().time_ms() == 0 ? "locked"
+                                         : std::format("{:.4g} ms", record.timing().time_ms()),
+        package.functions().at(i), record.provider().empty() ? "" : ", which needs " + record.needs(),
+        record.stale() ? " (stale)" : "");
   }
   return concat(lines, "They are for ", package.records(0).device().model(), ".\n");
 }
@@ -63,25 +65,11 @@ void write_package(const pb::Package& package, const Options& options) {
 
 int export_command(const Options& options) {
   check_export_flags(options);
-  pb::ExportRequest request;
-  request.set_name(options.name);
-  pb::Query& query = *request.mutable_query();
-  if (options.names_many()) {
-    const Parts parts = read_parts(options);
-    if (parts.list.empty()) throw InputError(parts.name + " has nothing to export; `tune tasks` says why");
-    request.mutable_parts()->Assign(parts.list.begin(), parts.list.end());
-    query = query_for(parts.list.front(), options.device_query());
-  } else {
-    query = options.query();
-  }
-  plan_to_read(options, query);
+  if (!options.lock_file.empty()) return locked_export_command(options);
+  pb::ExportRequest request = wanted_records(options);
   pb::Package package;
-  try {
-    package = Session(options, {.builders = 1})->export_kernel(request);
-  } catch (const NotFoundError& miss) {
-    if (options.names_many()) throw;
-    throw with_remedy(miss, options);
-  }
+  look_up(options, request, {.builders = 1},
+          [&](const Session& session) { package = session->export_kernel(request); });
   write_package(package, options);
   return exit_code::done;
 }

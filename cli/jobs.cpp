@@ -181,12 +181,17 @@ int run_job_command(const Options& options, pb::JobSpec spec, const Parts& parts
                                 options.connection_flags()));
     return exit_code::done;
   }
-  tell(concat("job ", job.id(), ": ", subject_of(job), ", ",
-              spec.until_converged() ? "until it converges" : counted(spec.trials(), "trial"), " with the ",
-              spec.tuner(), " tuner",
+  const std::string plan =
+      concat(spec.until_converged() ? "until it converges" : counted(spec.trials(), "trial"), " with the ",
+             spec.tuner(), " tuner");
+  tell(concat("job ", job.id(), ": ", subject_of(job), ", ", spec.refresh() ? "its best configs again" : plan,
               job.trials() > 0 ? concat("; resuming after trial ", job.trials()) : ""));
   interruption.attach(job.id());
   return report_end(options, follow(session, job.id(), true), parts);
+}
+
+int take_up(const Options& options, int64_t job, const Crew& crew) {
+  return report_end(options, follow(Session(options, crew, Session::Wait::forever), job, true));
 }
 
 int watch_command(const Options& options) {

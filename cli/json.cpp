@@ -55,10 +55,12 @@ Json record_of(const pb::Record& record) {
           {"threads", workload.threads()},
           {"device", record.device().model()},
           {"config", Json::parse(record.config())},
-          {"time_ms", timing.time_ms()},
-          {"gflops", record.gflops()},
-          {"numerical_error", error_of(timing)},
+          {"time_ms", or_null(timing.time_ms())},
+          {"gflops", timing.time_ms() > 0 ? Json(record.gflops()) : Json()},
+          {"numerical_error", timing.numerical_error() >= 0 ? Json(timing.numerical_error()) : Json()},
           {"match", record.nearest() ? "nearest" : "exact"},
+          {"borrowed_from", or_null(record.borrowed_from())},
+          {"checked", or_null(record.checked())},
           {"provider", provider_named(record.provider())},
           {"needs", or_null(record.needs())},
           {"target", record.device().kind()},
@@ -71,12 +73,17 @@ Json record_of(const pb::Record& record) {
           {"confirmed", record.confirmed()},
           {"proved", record.proved()},
           {"stale", record.stale()},
-          {"source", "measured"},
-          {"job", record.job()},
+          {"stale_because", or_null(record.stale_because())},
+          {"pinned", record.pinned()},
+          {"source", record.nearest()       ? "borrowed"
+                     : timing.time_ms() > 0 ? "measured"
+                                            : "locked"},
+          {"id", record.id() > 0 ? Json(record.id()) : Json()},
+          {"job", record.job() > 0 ? Json(record.job()) : Json()},
           {"template_version", record.template_version()},
           {"compiler", record.compiler()},
           {"driver", record.device().driver()},
-          {"measured_at", record.measured_at()}};
+          {"measured_at", or_null(record.measured_at())}};
 }
 
 Json libraries_of(const google::protobuf::RepeatedPtrField<pb::Library>& libraries) {
@@ -244,6 +251,30 @@ std::string export_json(const pb::Package& package, const std::vector<std::strin
     kernels.push_back({{"function", package.functions().at(i)}, {"record", record_of(package.records(i))}});
   return line_of(
       {{"files", files}, {"record", is_model ? Json() : kernels[0]["record"]}, {"kernels", kernels}});
+}
+
+std::string lock_json(const std::string& file, const std::string& folder,
+                      const std::vector<std::pair<pb::Record, std::string>>& changes) {
+  Json entries = Json::array();
+  for (const auto& [record, change] : changes)
+    entries.push_back({{"change", change}, {"record", record_of(record)}});
+  return line_of({{"file", file}, {"folder", folder}, {"entries", entries}});
+}
+
+std::string standing_json(const pb::Record& record, const std::string& standing) {
+  Json line = record_of(record);
+  line["standing"] = standing;
+  return line_of(line);
+}
+
+std::string banned_config_json(const std::string& config) {
+  return line_of({{"id", nullptr}, {"config", Json::parse(config)}, {"standing", "banned"}});
+}
+
+std::string marks_json(const pb::Record* served, const std::vector<std::string>& banned_configs) {
+  Json banned = Json::array();
+  for (const std::string& config : banned_configs) banned.push_back(Json::parse(config));
+  return line_of({{"best", served != nullptr ? record_of(*served) : Json()}, {"banned", banned}});
 }
 
 std::string texts_json(const std::vector<std::pair<std::string, std::string>>& fields) {

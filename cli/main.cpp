@@ -35,6 +35,15 @@ void add_search_flags(Command& root, Options& options) {
       "  tune export --help");
 }
 
+constexpr const char* nearest_help = "With no record, borrow the config of a similar shape or device";
+
+// For a command that looks records up.
+Command add_miss_flags(Command command, Options& options) {
+  return command.toggle("--nearest", options.nearest, nearest_help)
+      .toggle("--queue", options.queue, "Leave what has no record to a job")
+      .count("--trials", options.trials, 1, "For that job (default: until it converges)");
+}
+
 std::vector<Entry> add_commands(Command& root, Options& options) {
   std::vector<Entry> entries;
   const auto add = [&](const char* name, const char* description, int (*run)(const Options&),
@@ -51,15 +60,20 @@ std::vector<Entry> add_commands(Command& root, Options& options) {
   tasks.examples(
       "  tune tasks --model resnet18.onnx\n  tune tasks --model bert.onnx --input-shape input_ids=1x128 "
       "--dtype f16 --json");
-  add("best", "Print a workload's best record", best_command, true)
-      .toggle("--nearest", options.nearest, "Allow the record of a similar shape")
+  Command best =
+      add("best", "Print the best record of a workload, or of each of a model's", best_command, true);
+  options.add_model_flags(best);
+  add_miss_flags(best, options)
       .examples(
           "  tune best --task dense --shape m=128,n=1024,k=1024 --json\n  tune best --task conv2d --target "
           "cuda:sm_86");
   Command exporting =
       add("export", "Write the best kernel, or all of a model's, as a C library", export_command, true);
   options.add_model_flags(exporting);
-  exporting.text("--name", "NAME", options.name, "Of the C function, the header and the library")
+  add_miss_flags(exporting, options)
+      .text("--locked", "FILE", options.lock_file,
+            "Take the kernels from this lock file; with no workload, all of them")
+      .text("--name", "NAME", options.name, "Of the C function, the header and the library")
       .text("--out", "DIR", options.out, "The folder to write to")
       .examples(
           "  tune export --task conv2d --name conv5 --out kernels/conv5\n"
@@ -69,6 +83,7 @@ std::vector<Entry> add_commands(Command& root, Options& options) {
              "Once for each of x, w, and the epilogue's bias and add")
       .text("--output", "Y.npy", options.output, "Where the result goes")
       .text("--config", "JSON", options.config, "Run this config instead")
+      .toggle("--nearest", options.nearest, nearest_help)
       .seconds("--timeout", options.timeout_seconds, timeout_help)
       .examples(
           "  tune run --task dense --shape m=4,n=8,k=16 --input x=X.npy --input w=W.npy --output Y.npy");
@@ -107,6 +122,52 @@ std::vector<Entry> add_commands(Command& root, Options& options) {
   add("doctor", "Find out whether this host, or a server, is ready", doctor_command, false)
       .examples("  tune doctor");
   return entries;
+}
+
+void add_record_commands(Command& root, Options& options, std::vector<Entry>& entries) {
+  const auto add = [&](const char* name, const char* description, int (*run)(const Options&)) {
+    Command command = root.command(name, description);
+    options.add_workload_flags(command);
+    options.add_connection_flags(command);
+    entries.push_back({command, run});
+    return command;
+  };
+  Command lock =
+      add("lock", "Keep kernels in a text file and a folder, for builds that repeat", lock_command);
+  options.add_model_flags(lock);
+  add_miss_flags(lock, options)
+      .text("--file,--out", "FILE", options.lock_file, "The lock file (default tunerd.lock)")
+      .toggle("--all", options.all, "Replace every entry with what is served now")
+      .toggle("--remove", options.remove, "Remove the workload's entry, or the model's")
+      .examples(
+          "  tune lock --task conv2d\n  tune lock --model resnet18.onnx --target cuda:sm_86 --nearest "
+          "--queue\n"
+          "  tune export --locked tunerd.lock --name kernels --out build/kernels");
+  Command refresh =
+      add("refresh", "Build and measure the best configs again, with no search", refresh_command);
+  options.add_model_flags(refresh);
+  refresh.toggle("--all", options.all, "Every record whose template or compiler has changed")
+      .seconds("--timeout", options.timeout_seconds, timeout_help)
+      .toggle("--detach", options.detach, "Leave the job to the --server, and return at once")
+      .examples("  tune refresh --task conv2d\n  tune refresh --all");
+  Command resume = root.command("resume", "Run the queued jobs on this host");
+  options.add_connection_flags(resume);
+  entries.push_back({resume.examples("  tune best --task conv2d --queue\n  tune resume"), resume_command});
+
+  add("records", "List a workload's records and its banned configs", records_command)
+      .examples("  tune records --task conv2d");
+  const auto takes_a_record = [&](Command command, const char* help) {
+    return command.count("record,--record", options.record, 1, help)
+        .text("--config", "JSON", options.config, "Instead of an id");
+  };
+  constexpr const char* record_help = "An id from `tune records` (default: the served record)";
+  takes_a_record(add("pin", "Serve a record whatever later jobs find", pin_command), record_help)
+      .examples("  tune pin --task conv2d\n  tune pin 12 --task conv2d");
+  add("unpin", "Serve the latest winner again", unpin_command).examples("  tune unpin --task conv2d");
+  takes_a_record(add("ban", "Never serve a config for this workload again", ban_command), record_help)
+      .examples("  tune ban --task conv2d\n  tune ban 12 --task conv2d");
+  takes_a_record(add("unban", "Lift a ban", unban_command), "An id from `tune records` (default: every ban)")
+      .examples("  tune unban --task conv2d");
 }
 
 void add_operator_commands(Command& root, Options& options, std::vector<Entry>& entries) {
@@ -154,6 +215,7 @@ int tune_main(int argc, char** argv) {
   Command root = command_line.root();
   add_search_flags(root, options);
   std::vector<Entry> entries = add_commands(root, options);
+  add_record_commands(root, options, entries);
   add_operator_commands(root, options, entries);
   return command_line.run(argc, argv, [&] {
     if (!options.embedded()) check_address(options.server.address, "--server");

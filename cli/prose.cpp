@@ -49,7 +49,10 @@ std::string failure_report(const pb::Failure& failure) {
 
 std::string record_report(const pb::Record& record) {
   const double time_ms = record.timing().time_ms();
-  std::string text = std::format("  time    {:.4g} ms, {:.1f} GFLOP/s", time_ms, record.gflops());
+  std::string text = time_ms > 0
+                         ? std::format("  time    {:.4g} ms, {:.1f} GFLOP/s", time_ms, record.gflops())
+                     : record.nearest() ? "  time    not measured for this workload and device"
+                                        : "  time    not kept in a lock file";
   if (record.default_time_ms() > 0)
     text += std::format(", {:.2f}x the default config's speed", record.default_time_ms() / time_ms);
   if (const double error = record.timing().numerical_error(); error >= 0)
@@ -65,9 +68,13 @@ std::string record_report(const pb::Record& record) {
   const auto note = [&](bool applies, const std::string& remark) {
     text += applies ? "  note    " + remark + '\n' : "";
   };
-  note(record.nearest(), "borrowed from another workload: " + workload_flags(record.workload()));
-  note(!record.confirmed(), "checked, but timed only once: its job has not held its finals");
-  note(record.stale(), "its template has changed since; tuning again may find a faster kernel");
+  note(record.nearest(), "its config is borrowed from " + record.borrowed_from());
+  note(record.checked() == "compared", "built for this workload, and equal to the reference on the device");
+  note(record.checked() == "emulated", "built for this workload, and equal to the reference in the emulator");
+  note(record.checked() == "verified", "built for this workload and proved by the verifier, but never run");
+  note(record.pinned(), "pinned: it is served whatever later jobs find");
+  note(time_ms > 0 && !record.confirmed(), "checked, but timed only once: its job has not held its finals");
+  note(record.stale(), "stale: " + record.stale_because() + "; `tune refresh` measures it again");
   note(!record.proved() && record.provider().empty(),
        "equal to the reference, but the verifier could not decide it");
   note(record.timing().throttled(), "the device was throttled or disturbed while it was timed");

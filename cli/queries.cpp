@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/lookup.h"
 #include "cli/prose.h"
 #include "cli/session.h"
 #include "proto/convert.h"
@@ -10,18 +11,21 @@
 namespace tunerd {
 
 int best_command(const Options& options) {
-  pb::Query query = options.query();
-  plan_to_read(options, query);
-  pb::Record record;
-  try {
-    record = Session(options)->best(query);
-  } catch (const NotFoundError& miss) {
-    throw with_remedy(miss, options);
+  pb::ExportRequest wanted = wanted_records(options);
+  std::vector<pb::Record> records;
+  look_up(options, wanted, {}, [&](const Session& session) {
+    // Only a stream can say that it waits for a builder, or list a model's misses.
+    if (!options.nearest && !options.names_many()) return records.push_back(session->best(wanted.query()));
+    for (const pb::ShippedKernel& kernel : session->fetch(wanted)) records.push_back(kernel.record());
+  });
+  for (pb::Record& record : records) {
+    record.mutable_workload()->set_weights_path(wanted.query().workload().weights_path());
+    const std::string origin = record.nearest() ? ""
+                                                : concat(", record ", record.id(), " from job ", record.job(),
+                                                         " at ", record.measured_at());
+    print(options.json ? record_json(record)
+                       : concat(workload_flags(record.workload()), origin, '\n', record_report(record)));
   }
-  if (!record.nearest()) record.mutable_workload()->set_weights_path(query.workload().weights_path());
-  print(options.json ? record_json(record)
-                     : concat(workload_flags(record.workload()), ", from job ", record.job(), " at ",
-                              record.measured_at(), '\n', record_report(record)));
   return exit_code::done;
 }
 

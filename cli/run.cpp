@@ -88,6 +88,8 @@ int run_command(const Options& options) {
   const pb::RunReply::End end = Session(options, crew, Session::Wait::forever)->run(start, inputs, y);
   if (end.kernel() == "default")
     tell("This workload has no record on " + end.device() + ", so the untuned default config ran.");
+  if (end.kernel() == "nearest")
+    tell("This workload has no record on " + end.device() + ", so a borrowed config ran.");
   if (end.has_failure()) {
     tell("The kernel failed, and nothing was written:\n" + failure_report(end.failure()));
   } else {

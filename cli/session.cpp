@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "program/process.h"
+#include "tuner/likeness.h"
 #include "worker/local_devices.h"
 
 namespace tunerd {
@@ -48,11 +49,6 @@ std::string why_no_gpu() {
   return "as --device says";
 }
 
-void settle(pb::Query& query, const pb::Device& device) {
-  query.set_target(Target{device.kind(), device.architecture()}.text());
-  query.set_device(device.model());
-}
-
 }  // namespace
 
 Session::Session(const Options& options, const Crew& crew, Wait wait)
@@ -91,7 +87,7 @@ Crew plan_to_run(const Options& options, pb::Query& query) {
              ? concat("--target auto: using the CPU, ", device.model(), "; ", why_no_gpu())
              : concat("--target auto: using the GPU ", device.model(), " (", device.architecture(), ")"));
   }
-  settle(query, device);
+  aim_at(query, device);
   return {builders_beside(device.kind()), Target{device.kind(), device.architecture()}};
 }
 
@@ -105,7 +101,7 @@ void plan_to_read(const Options& options, pb::Query& query) {
     // A build host has no GPU; the records say which one is meant.
     return;
   }
-  if (const auto device = request.choose(devices)) settle(query, *device);
+  if (const auto device = request.choose(devices)) aim_at(query, *device);
 }
 
 NotFoundError with_remedy(const NotFoundError& miss, const Options& options) {

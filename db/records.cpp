@@ -7,9 +7,94 @@
 namespace tunerd::db {
 namespace {
 
-const std::string servable =
-    " NOT retired AND NOT EXISTS (SELECT 1 FROM disqualified AS d WHERE d.task = records.task "
-    "AND d.template_version = records.template_version AND d.config = records.config)";
+const std::string allowed =
+    " NOT EXISTS (SELECT 1 FROM disqualified AS d WHERE d.task = records.task "
+    "AND d.template_version = records.template_version AND d.config = records.config) "
+    "AND NOT EXISTS (SELECT 1 FROM banned AS b WHERE b.task = records.task AND b.config = records.config)";
+const std::string servable = " NOT retired AND" + allowed;
+
+const std::string key_columns =
+    " tasks.task, shape, layout, dtype, epilogue, deterministic, direct, threads, pattern_hash, cache, "
+    "device_kind, architecture, device";
+const std::string select_records =
+    "SELECT records.id," + key_columns +
+    ", driver, config, time_ms, throttled, samples_ms, numerical_error, flops, default_time_ms, confirmed, "
+    "proved, job, template_version, compiler, measured_at, needs, provider "
+    "FROM records JOIN tasks ON tasks.id = records.task WHERE ";
+
+// A condition on a row of `tasks`.
+std::string has_a_record(bool own_only) {
+  const std::string ending = own_only ? " AND provider = '')" : ")";
+  return " (EXISTS (SELECT 1 FROM records WHERE records.task = tasks.id AND" + servable + ending +
+         " OR EXISTS (SELECT 1 FROM pins JOIN records ON records.id = record WHERE pins.task = tasks.id AND" +
+         allowed + ending + ")";
+}
+
+pb::Record read_key(Rows& row) {
+  pb::Record record;
+  record.mutable_workload()->set_task(row.text());
+  record.mutable_workload()->set_shape(row.text());
+  record.mutable_workload()->set_layout(row.text());
+  record.mutable_workload()->set_dtype(row.text());
+  record.mutable_workload()->set_epilogue(row.text());
+  record.mutable_workload()->set_deterministic(row.integer() != 0);
+  record.mutable_workload()->set_direct(row.integer() != 0);
+  record.mutable_workload()->set_threads(row.integer());
+  record.set_pattern_hash(row.text());
+  record.set_cache(row.text());
+  *record.mutable_device() = read_device(row);
+  return record;
+}
+
+std::optional<StoredRecord> next_record(Rows& row) {
+  if (!row.next()) return std::nullopt;
+  StoredRecord stored{row.integer(), read_key(row)};
+  pb::Record& record = stored.record;
+  record.set_id(stored.id);
+  record.mutable_device()->set_driver(row.text());
+  record.set_config(row.text());
+  *record.mutable_timing() = read_timing(row);
+  record.set_gflops(row.real() / record.timing().time_ms() / 1e6);
+  record.set_default_time_ms(row.real());
+  record.set_confirmed(row.integer() != 0);
+  record.set_proved(row.integer() != 0);
+  record.set_job(row.integer());
+  record.set_template_version(static_cast<int32_t>(row.integer()));
+  record.set_compiler(row.text());
+  record.set_measured_at(row.text());
+  record.set_needs(row.text());
+  record.set_provider(row.text());
+  return stored;
+}
+
+std::optional<StoredRecord> pinned_record(Connection& connection, int64_t task) {
+  Rows row = connection.query(
+      select_records + "records.id = (SELECT record FROM pins WHERE task = ?) AND" + allowed, task);
+  std::optional<StoredRecord> stored = next_record(row);
+  if (stored) stored->record.set_pinned(true);
+  return stored;
+}
+
+std::vector<TunedTask> tasks_where(Connection& connection, const WorkloadKey& key, bool any_shape,
+                                   const std::string& condition) {
+  const pb::Workload& workload = key.workload;
+  const std::string sql =
+      "SELECT id, shape, pattern_hash, device_kind, architecture, device FROM tasks "
+      "WHERE task = ? AND layout = ? AND dtype = ? AND epilogue = ? AND deterministic = ? AND direct = ? "
+      "AND threads = ? AND cache = ? AND" +
+      condition;
+  const auto select = [&](const std::string& filter, const auto&... values) {
+    return connection.query(sql + filter, workload.task(), workload.layout(), workload.dtype(),
+                            workload.epilogue(), workload.deterministic(), workload.direct(),
+                            workload.threads(), key.cache, values...);
+  };
+  Rows rows = any_shape ? select("")
+                        : select(" AND shape = ? AND pattern_hash = ?", workload.shape(), key.pattern_hash);
+  std::vector<TunedTask> tasks;
+  while (rows.next())
+    tasks.push_back({rows.integer(), rows.text(), rows.text(), read_device(rows), key.own_only});
+  return tasks;
+}
 
 std::string sha256(std::string_view bytes) {
   Sha256 hash;
@@ -40,68 +125,26 @@ int64_t find_or_add_task(Connection& connection, const WorkloadKey& key, const p
       device.architecture(), device.model(), flops);
 }
 
+std::vector<TunedTask> known_tasks(Connection& connection, const WorkloadKey& key) {
+  return tasks_where(connection, key, false, " TRUE");
+}
+
 std::vector<TunedTask> tuned_tasks(Connection& connection, const WorkloadKey& key, bool any_shape) {
-  const pb::Workload& workload = key.workload;
-  const std::string sql =
-      "SELECT id, shape, pattern_hash, device_kind, architecture, device FROM tasks "
-      "WHERE task = ? AND layout = ? AND dtype = ? AND epilogue = ? AND deterministic = ? AND direct = ? "
-      "AND threads = ? AND cache = ? AND EXISTS (SELECT 1 FROM records WHERE records.task = tasks.id AND" +
-      servable + (key.own_only ? " AND provider = '')" : ")");
-  const auto select = [&](const std::string& filter, const auto&... values) {
-    return connection.query(sql + filter, workload.task(), workload.layout(), workload.dtype(),
-                            workload.epilogue(), workload.deterministic(), workload.direct(),
-                            workload.threads(), key.cache, values...);
-  };
-  Rows rows = any_shape ? select("")
-                        : select(" AND shape = ? AND pattern_hash = ?", workload.shape(), key.pattern_hash);
-  std::vector<TunedTask> tasks;
-  while (rows.next())
-    tasks.push_back({rows.integer(), rows.text(), rows.text(), read_device(rows), key.own_only});
-  return tasks;
+  return tasks_where(connection, key, any_shape, has_a_record(key.own_only));
 }
 
 std::optional<StoredRecord> provider_record(Connection& connection, int64_t task,
                                             const std::string& provider) {
-  Rows row = connection.query(
-      "SELECT records.id, tasks.task, shape, layout, dtype, epilogue, deterministic, direct, threads, "
-      "pattern_hash, cache, device_kind, architecture, device, driver, config, time_ms, throttled, "
-      "samples_ms, "
-      "numerical_error, flops, default_time_ms, confirmed, proved, job, template_version, compiler, "
-      "measured_at, needs FROM records JOIN tasks ON tasks.id = records.task "
-      "WHERE records.task = ? AND provider = ? AND" +
-          servable + " ORDER BY confirmed DESC, records.id DESC LIMIT 1",
-      task, provider);
-  if (!row.next()) return std::nullopt;
-  StoredRecord stored{row.integer()};
-  pb::Record& record = stored.record;
-  record.mutable_workload()->set_task(row.text());
-  record.mutable_workload()->set_shape(row.text());
-  record.mutable_workload()->set_layout(row.text());
-  record.mutable_workload()->set_dtype(row.text());
-  record.mutable_workload()->set_epilogue(row.text());
-  record.mutable_workload()->set_deterministic(row.integer() != 0);
-  record.mutable_workload()->set_direct(row.integer() != 0);
-  record.mutable_workload()->set_threads(row.integer());
-  record.set_pattern_hash(row.text());
-  record.set_cache(row.text());
-  *record.mutable_device() = read_device(row);
-  record.mutable_device()->set_driver(row.text());
-  record.set_config(row.text());
-  *record.mutable_timing() = read_timing(row);
-  record.set_gflops(row.real() / record.timing().time_ms() / 1e6);
-  record.set_default_time_ms(row.real());
-  record.set_confirmed(row.integer() != 0);
-  record.set_proved(row.integer() != 0);
-  record.set_job(row.integer());
-  record.set_template_version(static_cast<int32_t>(row.integer()));
-  record.set_compiler(row.text());
-  record.set_measured_at(row.text());
-  record.set_needs(row.text());
-  record.set_provider(provider);
-  return stored;
+  Rows row = connection.query(select_records + "records.task = ? AND provider = ? AND" + servable +
+                                  " ORDER BY confirmed DESC, records.id DESC LIMIT 1",
+                              task, provider);
+  return next_record(row);
 }
 
 std::optional<StoredRecord> best_record(Connection& connection, int64_t task, bool own_only) {
+  if (auto pinned = pinned_record(connection, task);
+      pinned && !(own_only && !pinned->record.provider().empty()))
+    return pinned;
   std::optional<StoredRecord> best = provider_record(connection, task, "");
   if (own_only) return best;
   const auto rank = [](const StoredRecord& stored) {
@@ -114,6 +157,30 @@ std::optional<StoredRecord> best_record(Connection& connection, int64_t task, bo
     if (rival && (!best || rank(*rival) < rank(*best))) best = std::move(rival);
   }
   return best;
+}
+
+std::vector<StoredRecord> all_records(Connection& connection, int64_t task) {
+  Rows rows = connection.query(select_records + "records.task = ? ORDER BY records.id DESC", task);
+  std::vector<StoredRecord> records;
+  while (auto stored = next_record(rows)) records.push_back(std::move(*stored));
+  return records;
+}
+
+std::vector<int64_t> served_tasks(Connection& connection) {
+  Rows rows = connection.query("SELECT id FROM tasks WHERE" + has_a_record(false) + " ORDER BY id");
+  std::vector<int64_t> tasks;
+  while (rows.next()) tasks.push_back(rows.integer());
+  return tasks;
+}
+
+std::vector<pb::Record> served_keys_like(Connection& connection, const WorkloadKey& key, int64_t most) {
+  Rows rows =
+      connection.query("SELECT" + key_columns + " FROM tasks WHERE task = ? AND" +
+                           has_a_record(key.own_only) + " ORDER BY shape != ?, dtype != ?, id DESC LIMIT ?",
+                       key.workload.task(), key.workload.shape(), key.workload.dtype(), most);
+  std::vector<pb::Record> keys;
+  while (rows.next()) keys.push_back(read_key(rows));
+  return keys;
 }
 
 pb::Artifact load_artifact(Connection& connection, int64_t record) {
@@ -142,8 +209,10 @@ void add_record(Connection& connection, int64_t task, const pb::Record& record,
       artifact.proved(), artifact.compiler(), record.device().driver(), sha256(bytes), Bytes{bytes},
       artifact.provider(), artifact.needs());
   // After the insert, so that no id is ever used twice.
-  connection.execute("DELETE FROM records WHERE task = ? AND provider = ? AND NOT confirmed AND id < ?", task,
-                     artifact.provider(), connection.last_row_id());
+  connection.execute(
+      "DELETE FROM records WHERE task = ? AND provider = ? AND NOT confirmed AND id < ? "
+      "AND id NOT IN (SELECT record FROM pins)",
+      task, artifact.provider(), connection.last_row_id());
 }
 
 void retire_library_records(Connection& connection, int64_t task) {

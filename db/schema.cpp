@@ -174,6 +174,31 @@ CREATE TABLE job_libraries (
 INSERT INTO job_libraries
   SELECT job, task, provider, version, needs, refusal, left_out FROM old_libraries JOIN jobs ON jobs.id = job;
 DROP TABLE old_libraries;
+)sql",
+                                R"sql(
+-- The record that a task serves, whatever later jobs find. It may have been made with other flags.
+CREATE TABLE pins (
+  task INTEGER PRIMARY KEY REFERENCES tasks,
+  record INTEGER NOT NULL REFERENCES records ON DELETE CASCADE
+);
+CREATE INDEX pins_by_record ON pins (record);
+
+-- Configs that a user has ruled out. A ban has a task's key but for `deterministic`, `direct` and `cache`.
+CREATE TABLE bans (
+  task TEXT NOT NULL,
+  shape TEXT NOT NULL,
+  pattern_hash TEXT NOT NULL,
+  layout TEXT NOT NULL,
+  dtype TEXT NOT NULL,
+  epilogue TEXT NOT NULL,
+  threads INTEGER NOT NULL,
+  device_kind TEXT NOT NULL,
+  architecture TEXT NOT NULL,
+  device TEXT NOT NULL,
+  config TEXT NOT NULL,
+  PRIMARY KEY (task, shape, pattern_hash, layout, dtype, epilogue, threads, device_kind, architecture, device, config)
+) WITHOUT ROWID;
+CREATE VIEW banned AS SELECT id AS task, config FROM tasks NATURAL JOIN bans;
 )sql"};
 
 }  // namespace

@@ -10,7 +10,8 @@ constexpr size_t page_bytes = 1 << 20;
 
 const std::string eligible =
     " task = ?1 AND template_version = ?2 AND settled AND time_ms IS NOT NULL AND config NOT IN "
-    "(SELECT config FROM disqualified WHERE task = ?1 AND template_version = ?2)";
+    "(SELECT config FROM disqualified WHERE task = ?1 AND template_version = ?2 "
+    "UNION ALL SELECT config FROM banned WHERE task = ?1)";
 
 pb::Trial read_trial(Rows& row) {
   pb::Trial trial;

@@ -10,3 +10,4 @@ find_package(ZLIB REQUIRED)
 tunerd_library(table SOURCES table.cpp PUBLIC tunerd_base PRIVATE Iconv::Iconv ZLIB::ZLIB)
 
 add_subdirectory(onnx)
+add_subdirectory(lock)

@@ -1,12 +1,12 @@
 tunerd_library(proto
-  SOURCES tunerd.proto blob.cpp config_json.cpp convert.cpp
+  SOURCES tunerd.proto records.proto blob.cpp config_json.cpp convert.cpp
   PUBLIC tunerd_schedules protobuf::libprotobuf
   PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
 protobuf_generate(TARGET tunerd_proto LANGUAGE cpp APPEND_PATH)
 target_include_directories(tunerd_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 
 tunerd_library(rpc
-  SOURCES tunerd.proto admin.proto channel.cpp tls_probe.cpp
+  SOURCES tunerd.proto admin.proto records.proto channel.cpp tls_probe.cpp
   PUBLIC tunerd_proto gRPC::grpc++
   PRIVATE OpenSSL::SSL absl::log_globals)
 protobuf_generate(TARGET tunerd_rpc LANGUAGE grpc APPEND_PATH GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
@@ -17,4 +17,5 @@ protobuf_generate(TARGET tunerd_rpc LANGUAGE cpp APPEND_PATH PROTOS admin.proto)
 # Generated code is long and never hot.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/tunerd.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/tunerd.grpc.pb.cc
   ${CMAKE_CURRENT_BINARY_DIR}/admin.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/admin.grpc.pb.cc
+  ${CMAKE_CURRENT_BINARY_DIR}/records.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/records.grpc.pb.cc
   PROPERTIES COMPILE_OPTIONS "-O1;-w")

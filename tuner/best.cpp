@@ -1,15 +1,15 @@
 #include "tuner/best.h"
 
 #include <algorithm>
-#include <cmath>
-#include <map>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "proto/convert.h"
+#include "tuner/staleness.h"
 
 namespace tunerd {
 namespace {
+
+constexpr int64_t most_keys_compared = 1000;
 
 bool is_in_space(const Request& request, const pb::Record& record) {
   try {
@@ -20,65 +20,39 @@ bool is_in_space(const Request& request, const pb::Record& record) {
   }
 }
 
-// After those of the request's own key come those that differ only in --deterministic or --direct, where they
-// will do: a record that was made without a flag must be among the configs that the flag leaves.
-std::vector<db::TunedTask> tuned_tasks(const Services& services, const Request& request, bool any_shape) {
-  const pb::Workload& wanted = request.workload;
-  db::WorkloadKey key = key_of(request);
+bool is_laxer(const pb::Workload& made, const pb::Workload& wanted) {
+  return (wanted.direct() && !made.direct()) || (wanted.deterministic() && !made.deterministic());
+}
+
+// Those whose record will do, the request's own first.
+std::vector<db::TunedTask> tuned_tasks(const Services& services, const Request& request) {
   return services.database.read([&](db::Connection& reader) {
     std::vector<db::TunedTask> tasks;
-    for (const bool direct : {wanted.direct(), !wanted.direct()}) {
-      for (const bool deterministic : {wanted.deterministic(), !wanted.deterministic()}) {
-        key.workload.set_direct(direct);
-        key.workload.set_deterministic(deterministic);
-        const bool is_laxer = (wanted.direct() && !direct) || (wanted.deterministic() && !deterministic);
-        // Only the library could say whether its config would do.
-        key.own_only = request.own_only || is_laxer;
-        for (const db::TunedTask& task : db::tuned_tasks(reader, key, any_shape)) {
-          const auto served = is_laxer ? db::best_record(reader, task.id, true) : std::nullopt;
-          if (!is_laxer || (served && is_in_space(request, served->record))) tasks.push_back(task);
-        }
+    for (const db::WorkloadKey& key : kindred_keys(request)) {
+      for (const db::TunedTask& task : db::tuned_tasks(reader, key, false)) {
+        const bool is_in_doubt = is_laxer(key.workload, request.workload);
+        const auto served = is_in_doubt ? db::best_record(reader, task.id, true) : std::nullopt;
+        if (!is_in_doubt || (served && will_do(request, served->record))) tasks.push_back(task);
       }
     }
     return tasks;
   });
 }
 
-std::vector<pb::Device> devices_of(const std::vector<db::TunedTask>& tasks) {
-  std::vector<pb::Device> devices;
-  for (const db::TunedTask& task : tasks) devices.push_back(task.device);
-  return devices;
-}
-
-std::optional<db::StoredRecord> marked(const Request& request, std::optional<db::StoredRecord> stored) {
-  if (stored && stored->record.provider().empty())
-    stored->record.set_stale(stored->record.template_version() !=
-                             template_version_on(request, stored->record.device()));
+std::optional<db::StoredRecord> marked(const Services& services, const Request& request,
+                                       std::optional<db::StoredRecord> stored) {
+  if (stored) mark_if_stale(services.tracker.compilers(), *request.op, stored->record);
   return stored;
 }
 
-std::optional<db::StoredRecord> closest(const Services& services, const Request& request,
-                                        std::vector<db::TunedTask> tasks, const pb::Device& device) {
-  std::erase_if(tasks, [&](const db::TunedTask& task) { return queue_of(task.device) != queue_of(device); });
-  const auto found = std::ranges::min_element(tasks, {}, [&](const db::TunedTask& task) {
-    return shape_distance(task.shape, request.workload.shape());
-  });
+std::optional<db::StoredRecord> first_on(const Services& services, const Request& request,
+                                         const std::vector<db::TunedTask>& tasks, const pb::Device& device) {
+  const auto found = std::ranges::find(tasks, queue_of(device),
+                                       [](const db::TunedTask& task) { return queue_of(task.device); });
   if (found == tasks.end()) return std::nullopt;
-  return marked(request, services.database.read([&](db::Connection& reader) {
+  return marked(services, request, services.database.read([&](db::Connection& reader) {
     return db::best_record(reader, found->id, found->own_only);
   }));
-}
-
-std::map<std::string, double> log_sizes(const std::string& shape) {
-  std::map<std::string, double> sizes;
-  for (const std::string& entry : split(shape, ",")) {
-    const std::vector<std::string> parts = split(entry, "=x");
-    for (size_t i = 1; i < parts.size(); ++i) {
-      sizes[parts[0]] +=
-          std::log(parse_real(parts[i]).value_or(0) + 0.01) / static_cast<double>(parts.size() - 1);
-    }
-  }
-  return sizes;
 }
 
 }  // namespace
@@ -102,14 +76,14 @@ int template_version_on(const Request& request, const pb::Device& device) {
 
 std::optional<db::StoredRecord> served_record(const Services& services, const Request& request,
                                               int64_t task) {
-  return marked(request, services.database.read([&](db::Connection& reader) {
+  return marked(services, request, services.database.read([&](db::Connection& reader) {
     return db::best_record(reader, task, request.own_only);
   }));
 }
 
 std::optional<db::StoredRecord> record_on(const Services& services, const Request& request,
                                           const pb::Device& device) {
-  return closest(services, request, tuned_tasks(services, request, false), device);
+  return first_on(services, request, tuned_tasks(services, request), device);
 }
 
 Kernel kernel_of(const Services& services, const db::StoredRecord& stored) {
@@ -117,34 +91,63 @@ Kernel kernel_of(const Services& services, const db::StoredRecord& stored) {
       services.database.read([&](db::Connection& reader) { return db::load_artifact(reader, stored.id); }));
 }
 
-db::StoredRecord find_best(const Services& services, const Request& request, bool nearest) {
+std::vector<db::WorkloadKey> kindred_keys(const Request& request) {
+  const pb::Workload& wanted = request.workload;
+  std::vector<db::WorkloadKey> keys;
+  for (const bool direct : {wanted.direct(), !wanted.direct()}) {
+    for (const bool deterministic : {wanted.deterministic(), !wanted.deterministic()}) {
+      db::WorkloadKey& key = keys.emplace_back(key_of(request));
+      key.workload.set_direct(direct);
+      key.workload.set_deterministic(deterministic);
+      key.own_only = request.own_only || is_laxer(key.workload, wanted);
+    }
+  }
+  return keys;
+}
+
+bool will_do(const Request& request, const pb::Record& record) {
+  const bool is_ours = record.provider().empty();
+  if (!is_laxer(record.workload(), request.workload)) return is_ours || !request.own_only;
+  // Only a library could say whether its config is among those that the flags leave.
+  return is_ours && is_in_space(request, record);
+}
+
+std::optional<pb::Device> device_meant(const Services& services, const Request& request,
+                                       const std::vector<db::TunedTask>& tasks) {
+  if (auto device = request.choose(services.tracker.device_models())) return device;
+  std::vector<pb::Device> devices;
+  for (const db::TunedTask& task : tasks) devices.push_back(task.device);
+  return request.choose(devices);
+}
+
+std::optional<db::StoredRecord> find_best(const Services& services, const Request& request) {
   if (request.target.kind == "emulated") {
     throw NotFoundError(request.target_flags() + ": emulation yields no time, so it has no records");
   }
-  const std::vector<db::TunedTask> exact = tuned_tasks(services, request, false);
-  std::optional<pb::Device> device = request.choose(services.tracker.device_models());
-  if (!device) device = request.choose(devices_of(exact));
-  if (const auto stored = device ? closest(services, request, exact, *device) : std::nullopt) return *stored;
-  if (nearest) {
-    const std::vector<db::TunedTask> similar = tuned_tasks(services, request, true);
-    if (!device) device = request.choose(devices_of(similar));
-    if (auto stored = device ? closest(services, request, similar, *device) : std::nullopt) {
-      stored->record.set_nearest(true);
-      return *stored;
-    }
-  }
-  std::string message = concat("no record for ", request.workload_flags(), ' ',
-                               device ? device_flags(*device) : request.target_flags());
-  for (const db::TunedTask& task : exact) message += "\nThere is one for " + device_flags(task.device);
-  throw NotFoundError(message);
+  const std::vector<db::TunedTask> tasks = tuned_tasks(services, request);
+  const std::optional<pb::Device> device = device_meant(services, request, tasks);
+  return device ? first_on(services, request, tasks, *device) : std::nullopt;
 }
 
-double shape_distance(const std::string& first, const std::string& second) {
-  std::map<std::string, double> differences = log_sizes(first);
-  for (const auto& [key, size] : log_sizes(second)) differences[key] -= size;
-  double distance = 0;
-  for (const auto& entry : differences) distance += std::abs(entry.second);
-  return distance;
+std::string explain_miss(const Services& services, const Request& request) {
+  Request aimed = request;
+  if (const auto device = request.choose(services.tracker.device_models())) {
+    aimed.target = {device->kind(), device->architecture()};
+    aimed.model = device->model();
+  }
+  db::WorkloadKey key = key_of(request);
+  key.own_only = request.own_only;
+  const std::string miss = concat("no record for ", request.workload_flags(), ' ', aimed.target_flags());
+  return services.database.read([&](db::Connection& reader) {
+    for (const db::TunedTask& task : db::known_tasks(reader, key)) {
+      if (aimed.choose({task.device}) && !db::all_records(reader, task.id).empty())
+        return miss +
+               "\n  Those that it has are banned, have failed since, or are a library's; `tune records` "
+               "lists them.";
+    }
+    const auto closest = describe_closest(aimed, db::served_keys_like(reader, key, most_keys_compared));
+    return concat(miss, "\n  ", closest.value_or("No " + request.workload.task() + " workload has one."));
+  });
 }
 
 }  // namespace tunerd

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "db/records.h"
+#include "tuner/likeness.h"
 #include "tuner/request.h"
 #include "tuner/services.h"
 
@@ -20,11 +21,17 @@ std::optional<db::StoredRecord> record_on(const Services& services, const Reques
 // Throws db::Error if it is damaged.
 Kernel kernel_of(const Services& services, const db::StoredRecord& stored);
 
-// The device is the runner's that matches the target; with no such runner, the one that has records.
-// Throws NotFoundError, saying what there is instead.
-db::StoredRecord find_best(const Services& services, const Request& request, bool nearest);
+// The request's key, and then those that differ from it only in --deterministic or --direct.
+std::vector<db::WorkloadKey> kindred_keys(const Request& request);
+// Whether a record of one of those keys has what the request's flags ask for.
+bool will_do(const Request& request, const pb::Record& record);
 
-// Zero for equal shapes; grows with the ratio of each pair of sizes.
-double shape_distance(const std::string& first, const std::string& second);
+// The runner's device that matches the target; with no such runner, the one among the tasks'.
+std::optional<pb::Device> device_meant(const Services& services, const Request& request,
+                                       const std::vector<db::TunedTask>& tasks);
+// The record of the request's own workload, on the device that it means.
+std::optional<db::StoredRecord> find_best(const Services& services, const Request& request);
+// Why there is none, and what there is instead.
+std::string explain_miss(const Services& services, const Request& request);
 
 }  // namespace tunerd

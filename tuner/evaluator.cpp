@@ -126,7 +126,7 @@ struct Evaluator::Shared : std::enable_shared_from_this<Shared> {
 
   void start(const std::string& config, Depth depth) {
     Sha256 hash;
-    hash.add(recipe + config);
+    hash.add(recipe + config + join(services.tracker.compilers(), ""));
     const std::string digest = hash.finish();
     Evaluation evaluation{.kernel = services.kernels.find(digest)};
     evaluation.trial.set_config(config);

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "formats/lock/entry.h"
 #include "tuner/commands.h"
 #include "tuner/shipping.h"
 #include "tuner/work_group.h"
@@ -15,7 +16,8 @@ pb::Package export_kernel(const Services& services, const pb::ExportRequest& wan
   pb::Package package;
   for (pb::ShippedKernel& kernel : kernels_to_ship(services, wanted, patience)) {
     *package.add_records() = kernel.record();
-    *task.add_kernels() = std::move(kernel);
+    // So that a lock file of the same records exports the same bytes.
+    *task.add_kernels() = lock::lasting_part_of(std::move(kernel));
   }
   const pb::Result result = WorkGroup(services.tracker).call(std::move(work), patience).result;
   if (result.has_failure())

@@ -1,6 +1,8 @@
 #include "tuner/finals.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 #include <set>
 #include <span>
 
@@ -15,6 +17,8 @@ namespace {
 constexpr size_t heat_size = 8;
 constexpr size_t most_heats = 6;
 constexpr int64_t places_for_a_library = 2;
+// The runners-up can be pinned, and stand in for a winner that is banned.
+constexpr int64_t own_records_kept = 3;
 // A finalist that loses this much more of its trial's time than the default does had a lucky trial.
 constexpr double lucky = 1.3;
 
@@ -187,15 +191,20 @@ class Finals {
       throw std::runtime_error("every finalist failed when it was timed again, which points to the device: " +
                                last_failure_);
     const auto plain = std::ranges::find(finalists_, default_config_, &Finalist::config);
+    const double default_ms = plain != finalists_.end() ? plain->timing->time_ms() : 0;
     services_.database.write([&](db::Connection& writer) {
       if (!tuning_.request.own_only) db::retire_library_records(writer, tuning_.series.task);
-      std::set<std::string> providers;
-      for (const Finalist& finalist : finalists_) {
-        if (!providers.insert(finalist.kernel->provider()).second) continue;
+      std::map<std::string, int64_t> places;
+      std::erase_if(finalists_, [&](const Finalist& finalist) {
+        const std::string& provider = finalist.kernel->provider();
+        return ++places[provider] > (provider.empty() ? own_records_kept : 1);
+      });
+      // Slowest first, since the newest record is the one that is served.
+      for (const Finalist& finalist : std::views::reverse(finalists_)) {
         pb::Record record = tuning_.record_of(finalist.config, *finalist.timing);
         record.set_template_version(finalist.template_version);
         record.set_confirmed(true);
-        if (plain != finalists_.end()) record.set_default_time_ms(plain->timing->time_ms());
+        record.set_default_time_ms(default_ms);
         db::add_record(writer, tuning_.series.task, record, *finalist.kernel);
       }
     });

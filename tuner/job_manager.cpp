@@ -187,6 +187,7 @@ pb::Job JobManager::describe(int64_t id) {
   if (job.state() == job_state::running && !was_claimed && !services_.database.is_claimed(id)) {
     job.set_state(job_state::interrupted);
     job.set_reason("its daemon stopped");
+    if (job.spec().detached()) job.set_activity("queued for a tunerd, or for `tune resume`");
   }
   return job;
 }

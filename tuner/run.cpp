@@ -1,5 +1,10 @@
+#include <algorithm>
+
+#include "base/error.h"
+#include "db/marks.h"
 #include "proto/config_json.h"
 #include "tuner/best.h"
+#include "tuner/borrowing.h"
 #include "tuner/commands.h"
 #include "tuner/evaluator.h"
 #include "tuner/libraries.h"
@@ -11,8 +16,14 @@ RunOutcome run_kernel(const Services& services, const Request& request, const pb
   const pb::Device device = await_device(services.tracker, request, patience);
   Evaluator evaluator(services, request, device, start.timeout_seconds());
   const auto stored = start.config().empty() ? record_on(services, request, device) : std::nullopt;
+  std::vector<std::string> objections;
+  const bool may_borrow = !stored && start.config().empty() && start.query().nearest();
+  const auto borrowed = may_borrow ? borrow(services, request, patience, objections) : std::nullopt;
   Evaluation built;
-  if (stored) {
+  if (borrowed) {
+    built.trial.set_config(borrowed->record.config());
+    built.kernel = borrowed->kernel;
+  } else if (stored) {
     built.trial.set_config(stored->record.config());
     built.kernel = kernel_of(services, *stored);
   } else if (names_a_library(start.config())) {
@@ -21,12 +32,19 @@ RunOutcome run_kernel(const Services& services, const Request& request, const pb
     built.kernel = libraries.kernel_for(built.trial.config());
   } else {
     const ConfigSpace space = request.op->space(architecture_named(device.architecture()));
-    built =
-        evaluator.build({to_json(space.config_at(Request::locate(space, start.config())))}, patience).at(0);
+    const std::string config = to_json(space.config_at(Request::locate(space, start.config())));
+    const std::vector<std::string> banned = services.database.read(
+        [&](db::Connection& reader) { return db::banned_configs(reader, key_of(request), device); });
+    if (start.config().empty() && std::ranges::count(banned, config) > 0)
+      throw NotFoundError(explain_miss(services, request) + "\n  Its default config is banned too.");
+    built = evaluator.build({config}, patience).at(0);
   }
 
   RunOutcome outcome;
-  outcome.end.set_kernel(stored ? "best" : start.config().empty() ? "default" : "config");
+  outcome.end.set_kernel(stored                   ? "best"
+                         : borrowed               ? "nearest"
+                         : start.config().empty() ? "default"
+                                                  : "config");
   outcome.end.set_config(built.trial.config());
   outcome.end.set_device(device.model());
   if (!built.kernel) {

@@ -1,1 +1,1 @@
-tunerd_test(database SOURCES database_test.cpp LIBRARIES tunerd_db)
+tunerd_test(database SOURCES database_test.cpp marks_test.cpp LIBRARIES tunerd_db)

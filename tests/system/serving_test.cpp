@@ -60,7 +60,7 @@ TEST_CASE("best serves the workload that was tuned, however it is typed, and no 
   CHECK(site.tune(similar).code == 3);
   const Json borrowed = site.ask(similar + Words{"--nearest"}).json();
   CHECK(borrowed["match"] == "nearest");
-  CHECK(borrowed["shape"] == record["shape"]);
+  CHECK_THAT(borrowed["borrowed_from"], ContainsSubstring(record["shape"]));
 }
 
 TEST_CASE("run computes the user's tensors") {

@@ -12,9 +12,13 @@ class Service;
 
 namespace tunerd {
 
-// The services of tunerd.proto and admin.proto. What they are given must outlive them.
+struct DaemonSettings;
+
+// The services of proto/. What they are given must outlive them.
 std::shared_ptr<grpc::Service> make_tuner_service(Reception& reception, const Services& services,
                                                   JobManager& jobs, BlobStore& blobs);
+std::shared_ptr<grpc::Service> make_records_service(Reception& reception, const Services& services,
+                                                    JobManager& jobs, const DaemonSettings& settings);
 std::shared_ptr<grpc::Service> make_pool_service(Reception& reception, Tracker& tracker,
                                                  const BlobStore& blobs);
 std::shared_ptr<grpc::Service> make_admin_service(Reception& reception, Gate& gate, db::Database& database,

@@ -6,9 +6,9 @@
 #include "db/trials.h"
 #include "program/log.h"
 #include "proto/convert.h"
-#include "tuner/best.h"
 #include "tuner/commands.h"
 #include "tuner/daemon/rpc_services.h"
+#include "tuner/shipping.h"
 
 namespace tunerd {
 namespace {
@@ -30,6 +30,21 @@ Patience patience_of(ServerContext& context, Stream& stream) {
     notice.set_notice(lack);
     send(stream, notice);
   };
+}
+
+// Each of a model's misses becomes a notice, ahead of the refusal.
+template <typename Message>
+void telling_of_misses(ServerWriter<Message>& stream, const std::function<void()>& body) {
+  try {
+    body();
+  } catch (const Uncovered& uncovered) {
+    for (const std::string& miss : uncovered.misses) {
+      Message notice;
+      notice.set_notice(miss);
+      send(stream, notice);
+    }
+    throw;
+  }
 }
 
 class TunerService final : public pb::Tuner::Service {
@@ -85,9 +100,12 @@ class TunerService final : public pb::Tuner::Service {
   }
 
   grpc::Status Best(ServerContext* context, const pb::Query* query, pb::Record* record) override {
-    return reception_.answer(context, {"Best", Role::read, Method::brief}, [&] {
-      *record = find_best(services_, Request(*query), query->nearest()).record;
-    });
+    return reception_.answer(context,
+                             {"Best", Role::read, query->nearest() ? Method::lasting : Method::brief}, [&] {
+                               *record = record_to_serve(services_, *query, [&](const std::string& /*lack*/) {
+                                 if (context->IsCancelled()) throw Abandoned();
+                               });
+                             });
   }
 
   grpc::Status Check(ServerContext* context, const pb::CheckRequest* request,
@@ -132,10 +150,26 @@ class TunerService final : public pb::Tuner::Service {
   grpc::Status Export(ServerContext* context, const pb::ExportRequest* request,
                       ServerWriter<pb::ExportReply>* stream) override {
     return reception_.answer(context, {"Export", Role::read, Method::lasting}, [&] {
-      pb::ExportReply reply;
-      *reply.mutable_package() =
-          export_kernel(services_, *request, patience_of<pb::ExportReply>(*context, *stream));
-      send(*stream, reply);
+      telling_of_misses(*stream, [&] {
+        pb::ExportReply reply;
+        *reply.mutable_package() =
+            export_kernel(services_, *request, patience_of<pb::ExportReply>(*context, *stream));
+        send(*stream, reply);
+      });
+    });
+  }
+
+  grpc::Status Fetch(ServerContext* context, const pb::ExportRequest* request,
+                     ServerWriter<pb::FetchReply>* stream) override {
+    return reception_.answer(context, {"Fetch", Role::read, Method::lasting}, [&] {
+      telling_of_misses(*stream, [&] {
+        for (pb::ShippedKernel& kernel :
+             kernels_to_ship(services_, *request, patience_of<pb::FetchReply>(*context, *stream))) {
+          pb::FetchReply reply;
+          *reply.mutable_kernel() = std::move(kernel);
+          send(*stream, reply);
+        }
+      });
     });
   }
 

@@ -299,7 +299,8 @@ TEST_CASE("a lucky trial does not win, even where luck fills the finals") {
       pool.address, {FakeWorker::builder("builder", 8), FakeWorker::runner("runner", "Fake", 8).with(noisy)});
   const Json best = pool.ask(roomy + trials(3000)).json().at("best");
   REQUIRE(pool.ledger.number("SELECT count(*) FROM trials WHERE time_ms < 0.94") > 8);
-  const double truth = made_up_ms(pool.ledger.texts("SELECT config FROM records WHERE confirmed").at(0));
+  const double truth =
+      made_up_ms(pool.ledger.texts("SELECT config FROM records WHERE confirmed ORDER BY id DESC").at(0));
   CHECK(truth < 1.05);
   CHECK(std::abs(best.at("time_ms").get<double>() / truth - 1) < 0.03);
 }

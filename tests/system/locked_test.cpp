@@ -1,0 +1,174 @@
+// `tune lock` and `tune export --locked`.
+
+#include <map>
+
+#include "base/text.h"
+#include "tests/support/onnx_models.h"
+#include "tests/system/builds.h"
+
+namespace tunerd::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using Catch::Matchers::ContainsSubstring;
+using Contents = std::map<std::string, std::string>;
+
+const Words small = own_dense("m=5,n=37,k=70");
+
+Contents files_in(const fs::path& folder) {
+  Contents files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder))
+    files[entry.path().filename()] = read_file(entry);
+  return files;
+}
+
+std::string lock_of(const Site& site) {
+  return site.path("tunerd.lock");
+}
+
+Json lock(const Site& site, const Words& arguments) {
+  return site.ask(Words{"lock", "--file", lock_of(site)} + arguments).json()["entries"];
+}
+
+Outcome try_export(const Site& site, const Words& arguments) {
+  fs::remove_all(site.path("out"));
+  return site.tune(Words{"export", "--name", "layer", "--out", site.path("out")} + arguments);
+}
+
+Contents exported(const Site& site, const Words& arguments) {
+  const Outcome outcome = try_export(site, arguments);
+  INFO(outcome.err);
+  REQUIRE(outcome.code == 0);
+  return files_in(site.path("out"));
+}
+
+// From a copy of the lock in another folder, by programs that have no daemon or runner beside them.
+Contents exported_elsewhere(const Site& site, const Words& arguments = {}) {
+  const TemporaryFolder elsewhere;
+  fs::copy(lock_of(site), elsewhere / "copy");
+  fs::copy(lock_of(site) + "-files", elsewhere / "copy-files");
+  for (const char* program : {"tune", "tune-builder"}) fs::copy(program_path(program), elsewhere / program);
+  const ProcessOutput output = run_process(
+      {elsewhere / "tune",
+       Words{"export", "--locked", elsewhere / "copy", "--name", "layer", "--out", elsewhere / "out"} +
+           arguments,
+       Words()});
+  INFO(output.err);
+  REQUIRE(output.status.describe() == "exit code 0");
+  return files_in(elsewhere / "out");
+}
+
+TEST_CASE("a lock exports the online export's bytes anywhere, while tuning goes on") {
+  const Site site;
+  tuned(site, small, "2");
+  const Contents online = exported(site, small);
+  CHECK(lock(site, small)[0]["change"] == "added");
+  const std::string text = read_file(lock_of(site));
+  CHECK(lock(site, small)[0]["change"] == "unchanged");
+  CHECK(read_file(lock_of(site)) == text);
+
+  site.ask(Words{"ban"} + small);
+  const Json later = tuned(site, small);
+  CHECK((exported_elsewhere(site) == online));
+  CHECK((exported_elsewhere(site, small) == online));
+
+  const Json renewed = lock(site, {"--all"})[0];
+  CHECK(renewed["change"] == "updated");
+  CHECK(renewed["record"] == later);
+  CHECK((exported_elsewhere(site) == exported(site, small)));
+  CHECK((exported_elsewhere(site) != online));
+  CHECK(files_in(lock_of(site) + "-files").size() == 4);
+}
+
+TEST_CASE("a miss names the field that differs, in a lock and in the database") {
+  const Site site;
+  tuned(site, small);
+  lock(site, small);
+  const std::string text = read_file(lock_of(site));
+  const std::vector<std::pair<Words, std::string>> misses{
+      {own_dense("m=5,n=74,k=70"), "differs in shape key n (37, not 74):"},
+      {small + Words{"--dtype", "f16"}, "differs in dtype (f32, not f16):"},
+      {small + Words{"--epilogue", "relu"}, "differs in epilogue (none, not relu):"},
+      {small + Words{"--threads", "2"}, "differs in threads (1, not 2):"},
+      {small + Words{"--target", "cuda:sm_80"}, "differs in device (--target cpu:"}};
+  for (const auto& [workload, words] : misses) {
+    check_miss(try_export(site, Words{"--locked", lock_of(site)} + workload), words);
+    check_miss(site.tune(Words{"best"} + workload), words);
+  }
+  check_miss(try_export(site, misses[0].first), misses[0].second);
+  check_miss(site.tune(Words{"lock", "--file", lock_of(site)} + misses[0].first), misses[0].second);
+  CHECK_FALSE(fs::exists(site.path("out")));
+  CHECK(read_file(lock_of(site)) == text);
+}
+
+TEST_CASE("a model's misses are listed and queued together, and its lock exports as it does") {
+  const Site site;
+  const Words model{"--model", write_model(site.path("net.onnx"), small_network), "--provider", "own"};
+  const Words head = own_dense("m=1,n=10,k=144") + Words{"--epilogue", "bias"};
+  tuned(site, head);
+  lock(site, head);
+  const Outcome partly_locked = try_export(site, model + Words{"--locked", lock_of(site)});
+  check_miss(partly_locked, "has 1 of the 3 workloads");
+  const Outcome partly_tuned =
+      site.tune(Words{"lock", "--file", lock_of(site), "--queue", "--trials", "2"} + model);
+  check_miss(partly_tuned, "records for 1 of 3 workloads");
+  for (const Outcome& outcome : {partly_locked, partly_tuned})
+    CHECK_THAT(outcome.err,
+               ContainsSubstring("--epilogue bias,relu") && ContainsSubstring("--epilogue bias,add,relu"));
+  CHECK_THAT(partly_tuned.err, ContainsSubstring("Queued 2 workloads"));
+
+  site.ask({"resume"});
+  CHECK(lock(site, model).size() == 3);
+  CHECK((exported_elsewhere(site, model) == exported(site, model)));
+  CHECK(exported_elsewhere(site).contains("liblayer.a"));
+  lock(site, model + Words{"--remove"});
+  CHECK((exported_elsewhere(site) == exported(site, head)));
+}
+
+TEST_CASE("a sparse kernel exports from its lock with no weights") {
+  const Site site;
+  const Words sparse{"--task", "bsr", "--shape", "m=5", "--provider", "own"};
+  const Words with_weights = sparse + Words{"--weights", TUNERD_FIXTURES "/bsr.npz"};
+  tuned(site, with_weights);
+  lock(site, with_weights);
+  const Contents online = exported(site, with_weights);
+  CHECK((exported_elsewhere(site) == online));
+  CHECK((exported_elsewhere(site, sparse) == online));
+  CHECK(lock(site, {"--all"})[0]["change"] == "unchanged");
+  check_miss(
+      try_export(site, sparse + Words{"--locked", lock_of(site), "--weights", TUNERD_FIXTURES "/csr.npz"}),
+      "differs in");
+}
+
+TEST_CASE("a lock keeps devices apart, and exports a GPU's kernel with no GPU") {
+  Site site;
+  const Words on_gpu = small + Words{"--target", "cuda:sm_86"};
+  tuned_on_gpu(site, "sm_86", small);
+  tuned(site, small);
+  lock(site, on_gpu);
+  lock(site, small);
+  const Outcome ambiguous = try_export(site, {"--locked", lock_of(site)});
+  CHECK(ambiguous.code == 2);
+  CHECK_THAT(ambiguous.err, ContainsSubstring("--target cuda:sm_86") && ContainsSubstring("--target cpu:"));
+  CHECK((exported_elsewhere(site, {"--target", "cuda"}) == exported(site, on_gpu)));
+
+  CHECK(lock(site, on_gpu + Words{"--remove"})[0]["change"] == "removed");
+  CHECK((exported_elsewhere(site) == exported(site, small)));
+  check_miss(site.tune(Words{"lock", "--remove", "--file", lock_of(site)} + on_gpu), "differs in device");
+}
+
+TEST_CASE("a borrowed kernel is locked with its label, and gives way to a tuned one") {
+  Site site;
+  const Words newer = small + Words{"--target", "cuda:sm_120"};
+  tuned_on_gpu(site, "sm_90", small);
+  lock(site, newer + Words{"--nearest"});
+  CHECK_THAT(read_file(lock_of(site)), ContainsSubstring("borrowed_from = --task dense"));
+  CHECK((exported_elsewhere(site) == exported(site, newer + Words{"--nearest"})));
+
+  const Json record = tuned_on_gpu(site, "sm_120", small);
+  CHECK(lock(site, {"--all"}) == Json::array({{{"change", "updated"}, {"record", record}}}));
+  CHECK_THAT(read_file(lock_of(site)), !ContainsSubstring("borrowed_from"));
+}
+
+}  // namespace
+}  // namespace tunerd::testing
