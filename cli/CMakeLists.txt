@@ -4,8 +4,9 @@ tunerd_program(tune
   SOURCES
     admin.cpp check.cpp doctor.cpp embedded.cpp export.cpp jobs.cpp json.cpp main.cpp model_report.cpp options.cpp parts.cpp progress.cpp prose.cpp
     queries.cpp replay.cpp run.cpp session.cpp setup.cpp tasks.cpp
+    destinations.cpp dump.cpp import.cpp log_parts.cpp
   LIBRARIES tunerd_access tunerd_client tunerd_request tunerd_child tunerd_formats tunerd_providers tunerd_replay
-    tunerd_onnx nlohmann_json::nlohmann_json)
+    tunerd_onnx tunerd_logs tunerd_exchange_messages nlohmann_json::nlohmann_json)
 
 # Locks, and the care of records.
 target_sources(tune PRIVATE backlog.cpp lock.cpp locked.cpp locked_export.cpp lookup.cpp marks.cpp)

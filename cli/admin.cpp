@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/destinations.h"
 #include "cli/json.h"
 #include "cli/prose.h"
 #include "cli/session.h"
@@ -25,19 +26,10 @@ std::string token_json(const pb::Token& token) {
                      {"revoked_at", token.revoked_at()}});
 }
 
-// A daemon would create it, and a mistyped name would pass for an empty database.
-void require_database(const Options& options) {
-  if (options.embedded() && !options.db.empty() && !fs::exists(options.db))
-    throw InputError("--db " + options.db + ": there is no such file");
-}
-
 fs::path backup_destination(const std::string& out) {
   if (out.empty()) throw InputError("the file to write is missing, as in `tune backup records-copy.db`");
-  fs::path file = fs::weakly_canonical(fs::absolute(out));
-  if (!fs::is_directory(file.parent_path())) throw InputError(out + ": its folder does not exist");
+  fs::path file = check_destination(out, "a backup");
   if (fs::exists(file) && !fs::is_regular_file(file)) throw InputError(out + ": not a file");
-  if (fs::exists(file) && (fs::exists(file.string() + "-locks") || fs::exists(file.string() + "-wal")))
-    throw InputError(out + " is a database that tunerd has used; a backup does not replace one");
   return file;
 }
 

@@ -1,11 +1,13 @@
 #include "cli/client.h"
 
 #include <admin.grpc.pb.h>
+#include <exchange.grpc.pb.h>
 #include <grpcpp/channel.h>
 #include <records.grpc.pb.h>
 #include <tunerd.grpc.pb.h>
 
 #include <cstring>
+#include <deque>
 #include <thread>
 
 #include "base/error.h"
@@ -18,6 +20,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Stub = pb::Tuner::Stub;
 using RecordsStub = pb::Records::Stub;
+using ExchangeStub = pb::Exchange::Stub;
 using AdminStub = pb::Admin::Stub;
 
 // As when the daemon dies, or is stopped in the middle of a call.
@@ -31,7 +34,8 @@ bool is_lost_connection(const grpc::Status& status) {
 struct Client::Link {
   Link(const Endpoint& endpoint, Hooks given_hooks)
       : channel(open_channel(endpoint)),
-        stubs(pb::Tuner::NewStub(channel), pb::Records::NewStub(channel), pb::Admin::NewStub(channel)),
+        stubs(pb::Tuner::NewStub(channel), pb::Records::NewStub(channel), pb::Exchange::NewStub(channel),
+              pb::Admin::NewStub(channel)),
         probe(endpoint),
         hooks(std::move(given_hooks)) {}
 
@@ -101,7 +105,9 @@ struct Client::Link {
   }
 
   std::shared_ptr<grpc::Channel> channel;
-  std::tuple<std::unique_ptr<Stub>, std::unique_ptr<RecordsStub>, std::unique_ptr<AdminStub>> stubs;
+  std::tuple<std::unique_ptr<Stub>, std::unique_ptr<RecordsStub>, std::unique_ptr<ExchangeStub>,
+             std::unique_ptr<AdminStub>>
+      stubs;
   TlsProbe probe;
   Hooks hooks;
 };
@@ -227,6 +233,33 @@ pb::QueueReply Client::queue(const pb::JobSpec& spec) const {
 
 void Client::stale(const Sink<pb::JobSpec>& sink) const {
   link_->list(&RecordsStub::Stale, pb::Empty(), sink);
+}
+
+void Client::import_lines(const std::function<void(pb::ImportBatch&)>& fill,
+                          const Sink<pb::ImportReply>& sink) const {
+  // Those that have no reply yet. The second is read from its file while the daemon stores the first.
+  std::deque<pb::ImportBatch> batches;
+  fill(batches.emplace_back());
+  link_->call([&](grpc::ClientContext& context) {
+    const auto stream = link_->stub<ExchangeStub>().Import(&context);
+    pb::ImportReply reply;
+    for (; batches.front().lines_size() > 0 && stream->Write(batches.front()); batches.pop_front()) {
+      if (batches.size() == 1) fill(batches.emplace_back());
+      if (!stream->Read(&reply)) break;
+      sink(reply);
+    }
+    stream->WritesDone();
+    return stream->Finish();
+  });
+}
+
+void Client::dump(const std::string& format, const Sink<pb::DumpReply>& sink) const {
+  pb::DumpRequest request;
+  request.set_format(format);
+  link_->stream(&ExchangeStub::Dump, request, [&](const pb::DumpReply& reply, bool /*first*/) {
+    sink(reply);
+    *request.mutable_after() = reply.position();
+  });
 }
 
 pb::Token Client::create_token(const pb::Token& token) const {

@@ -21,7 +21,8 @@ constexpr int64_t most_trials_to_converge = 5000;
 
 // Those that name the same tasks again.
 std::string model_flags(const Options& options, const pb::Job& job) {
-  std::string flags = "--model " + shell_word(options.model);
+  std::string flags = options.from_log.empty() ? "--model " + shell_word(options.model)
+                                               : "--from-log " + shell_word(options.from_log);
   for (const std::string& shape : options.input_shapes) flags += " --input-shape " + shell_word(shape);
   if (!options.dtype.empty()) flags += " --dtype " + shell_word(options.dtype);
   if (!options.layout.empty()) flags += " --layout " + shell_word(options.layout);
@@ -48,7 +49,7 @@ std::string next_steps(const Options& options, const pb::Job& job) {
   std::string text = "Next:\n";
   if (job.state() == job_state::interrupted) text += "  the same command again resumes this job\n";
   if (job.has_best()) text += concat("  tune best ", flags, " --json\n");
-  if (best.has_timing() && (job.parts().empty() || !options.model.empty()))
+  if (best.has_timing() && (job.parts().empty() || options.names_many()))
     text += concat("  tune export ", flags, " --name my_kernel --out my_kernel\n");
   return concat(text, "  tune trials --job ", job.id(), options.connection_flags(), '\n');
 }

@@ -42,6 +42,10 @@ std::string provider_named(const std::string& library) {
   return library.empty() ? "own" : library;
 }
 
+const char* source_of(const auto& result) {
+  return result.imported_at().empty() ? "measured" : "imported";
+}
+
 Json record_of(const pb::Record& record) {
   const pb::Workload& workload = record.workload();
   const pb::Timing& timing = record.timing();
@@ -76,8 +80,9 @@ Json record_of(const pb::Record& record) {
           {"stale_because", or_null(record.stale_because())},
           {"pinned", record.pinned()},
           {"source", record.nearest()       ? "borrowed"
-                     : timing.time_ms() > 0 ? "measured"
+                     : timing.time_ms() > 0 ? source_of(record)
                                             : "locked"},
+          {"imported_at", or_null(record.imported_at())},
           {"id", record.id() > 0 ? Json(record.id()) : Json()},
           {"job", record.job() > 0 ? Json(record.job()) : Json()},
           {"template_version", record.template_version()},
@@ -130,13 +135,29 @@ Json standing_of(const pb::PartStanding& standing) {
   return task;
 }
 
+// Only the parts of a log have the key.
+void add_logged(const Parts& parts, size_t part, Json& task) {
+  for (const Parts::Logged& logged : parts.logged) {
+    if (logged.part != part) continue;
+    task["log"].push_back({{"source", "autotvm"},
+                           {"target", logged.target},
+                           {"task", logged.task},
+                           {"time_ms", or_null(logged.time_ms)},
+                           {"trials", logged.trials},
+                           {"differs", or_null(logged.differs)}});
+  }
+}
+
 Json model_of(const pb::Job& job, const Parts& parts) {
   Json model{{"model", or_null(job.spec().model())},
              {"kernel_sum_ms", or_null(kernel_sum_ms(job))},
              {"tasks", Json::array()},
              {"skipped", skipped_of(parts)},
              {"notes", parts.notes}};
-  for (const pb::PartStanding& standing : job.parts()) model["tasks"].push_back(standing_of(standing));
+  for (int part = 0; part < job.parts_size(); ++part) {
+    model["tasks"].push_back(standing_of(job.parts(part)));
+    add_logged(parts, part, model["tasks"].back());
+  }
   return model;
 }
 
@@ -162,6 +183,7 @@ std::string tasks_json(const Parts& parts) {
   for (size_t i = 0; i < parts.list.size(); ++i) {
     tasks.push_back(part_of(parts.list[i]));
     tasks.back()["fused"] = i < parts.fused.size() ? Json(parts.fused[i]) : Json::array();
+    add_logged(parts, i, tasks.back());
   }
   return line_of({{"tasks", tasks}, {"skipped", skipped_of(parts)}, {"notes", parts.notes}});
 }
@@ -186,6 +208,7 @@ std::string job_json(const pb::Job& job, const Parts& parts) {
              {"trials_wanted", job.spec().trials()},
              {"converged_at", job.converged_at() > 0 ? Json(job.converged_at()) : Json()},
              {"learned_from", std::vector(job.learned_from().begin(), job.learned_from().end())},
+             {"source", source_of(job)},
              {"created_at", job.created_at()}});
   if (!job.parts().empty()) line.update(model_of(job, parts));
   return line_of(line);
@@ -209,6 +232,7 @@ std::string trial_json(const pb::Trial& trial) {
   line["numerical_error"] = error_of(trial.timing());
   line["throttled"] = trial.timing().throttled();
   line["worker"] = trial.worker();
+  line["source"] = source_of(trial);
   const pb::Workload& workload = trial.workload();
   line.update({{"task", workload.task()},
                {"shape", workload.shape()},

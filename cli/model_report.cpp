@@ -1,5 +1,6 @@
 #include "cli/model_report.h"
 
+#include <algorithm>
 #include <format>
 #include <functional>
 
@@ -59,6 +60,52 @@ std::string remarks_on(const pb::PartStanding& standing) {
   return text;
 }
 
+// The times of --from-log. They are another device's, so they get no ratio and no sum.
+class LogColumn {
+ public:
+  explicit LogColumn(const Parts& parts) : parts_(parts) {
+    for (const Parts::Logged& logged : parts.logged) {
+      if (std::ranges::count(targets_, logged.target) == 0) targets_.push_back(logged.target);
+    }
+  }
+
+  std::string cell(const std::string& text) const {
+    return targets_.empty() ? "" : std::format(" {:>14}", text);
+  }
+
+  std::string times(size_t part) const {
+    std::vector<std::string> times;
+    for (const Parts::Logged& logged : parts_.logged) {
+      if (logged.part != part) continue;
+      times.push_back(concat(logged.time_ms > 0 ? std::format("{:.4g}", logged.time_ms) : "-", " [",
+                             std::ranges::find(targets_, logged.target) - targets_.begin() + 1, ']'));
+    }
+    return cell(join(times, ", "));
+  }
+
+  std::string remarks(size_t part) const {
+    std::string text;
+    for (const Parts::Logged& logged : parts_.logged) {
+      const std::string remark = "  [the log's differs: " + logged.differs + ']';
+      if (logged.part == part && !logged.differs.empty() && text.find(remark) == std::string::npos)
+        text += remark;
+    }
+    return text;
+  }
+
+  std::string legend() const {
+    if (targets_.empty()) return {};
+    std::string text =
+        "The log's times were not measured here. They are AutoTVM's, from the devices of these targets:\n";
+    for (size_t i = 0; i < targets_.size(); ++i) text += concat("  [", i + 1, "] ", targets_[i], '\n');
+    return text;
+  }
+
+ private:
+  const Parts& parts_;
+  std::vector<std::string> targets_;
+};
+
 }  // namespace
 
 const pb::Record* fastest_library(const pb::PartStanding& standing) {
@@ -80,23 +127,29 @@ std::string model_report(const pb::Job& job, const Parts& parts) {
                       const std::string& what) {
     return std::format("{:>5} {:>6} {}  {}\n", calls, trials, times, what);
   };
-  std::string text = row("calls", "trials",
-                         std::format("{:>9} {:>17} {:>17}", "best ms", "default ms", "library ms"), "task");
+  const LogColumn logged(parts);
+  std::string text =
+      row("calls", "trials",
+          std::format("{:>9} {:>17} {:>17}", "best ms", "default ms", "library ms") + logged.cell("log ms"),
+          "task");
   int64_t calls = 0;
-  for (const pb::PartStanding& standing : job.parts()) {
+  for (int part = 0; part < job.parts_size(); ++part) {
+    const pb::PartStanding& standing = job.parts(part);
     calls += standing.part().count();
     text += row(standing.part().count(), standing.trials(),
-                times_text([&](TimeOf time_of) { return time_of(standing); }),
-                workload_flags(standing.part().workload()) + remarks_on(standing));
+                times_text([&](TimeOf time_of) { return time_of(standing); }) + logged.times(part),
+                workload_flags(standing.part().workload()) + remarks_on(standing) + logged.remarks(part));
   }
   if (kernel_sum_ms(job) > 0) {
-    text += row(calls, job.trials(), times_text([&](TimeOf time_of) { return sum_of(job, time_of); }),
+    text += row(calls, job.trials(),
+                times_text([&](TimeOf time_of) { return sum_of(job, time_of); }) + logged.cell(""),
                 "sum over all calls");
     text +=
         "The sum is of kernels timed alone. A whole model also runs its other nodes, and finds other data in "
         "its "
         "caches.\n";
   }
+  text += logged.legend();
   if (!parts.skipped.empty())
     text +=
         concat("Not covered: ", std::ssize(parts.skipped), "; `tune tasks` gives each with its reason.\n");

@@ -46,6 +46,7 @@ void Options::add_model_flags(Command& command) {
       .text("--model", "M.onnx", model, "Its convolutions and matrix products, instead of --task")
       .texts("--input-shape", "NAME=1x3x224x224", input_shapes,
              "For each input of the model that has a symbolic size")
+      .text("--from-log", "FILE", from_log, "The workloads of an AutoTVM log, instead of --model")
       .heading("Options");
 }
 

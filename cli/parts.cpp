@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/log_parts.h"
 #include "formats/onnx/tasks.h"
 #include "proto/convert.h"
 
@@ -43,7 +44,13 @@ Parts read_model(const Options& options) {
 }  // namespace
 
 Parts read_parts(const Options& options) {
-  if (options.model.empty()) throw InputError("--model is missing");
+  if (!options.from_log.empty()) {
+    if (!options.model.empty() || !options.input_shapes.empty())
+      throw InputError("--model and --input-shape cannot go with --from-log, which names the workloads");
+    refuse_workload_flags(options, "--from-log");
+    return read_log_parts(options);
+  }
+  if (options.model.empty()) throw InputError("--model or --from-log is missing");
   return read_model(options);
 }
 

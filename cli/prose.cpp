@@ -77,6 +77,7 @@ std::string record_report(const pb::Record& record) {
   note(record.stale(), "stale: " + record.stale_because() + "; `tune refresh` measures it again");
   note(!record.proved() && record.provider().empty(),
        "equal to the reference, but the verifier could not decide it");
+  note(!record.imported_at().empty(), "measured for another database, imported at " + record.imported_at());
   note(record.timing().throttled(), "the device was throttled or disturbed while it was timed");
   return text;
 }

@@ -38,9 +38,9 @@ int trials_command(const Options& options) {
       print(std::format("{:>4} {:>6}  {:<14} {:>10}  config", "job", "trial", "status", "ms"));
     if (const std::string flags = workload_flags(trial.workload()); std::exchange(workload, flags) != flags)
       print(flags);
-    print(std::format("{:>4} {:>6}  {:<14} {:>10}  {}", trial.job(), trial.index(), status_of(trial),
+    print(std::format("{:>4} {:>6}  {:<14} {:>10}  {}{}", trial.job(), trial.index(), status_of(trial),
                       trial.has_timing() ? std::format("{:.4g}", trial.timing().time_ms()) : "-",
-                      trial.config()));
+                      trial.config(), trial.imported_at().empty() ? "" : " (imported)"));
     if (trial.has_failure()) print(failure_report(trial.failure()));
   });
   if (!any && !options.json) tell("There are no trials.");
@@ -53,7 +53,8 @@ int jobs_command(const Options& options) {
     if (options.json) return print(job_json(job));
     if (!std::exchange(any, true))
       print(std::format("{:>4}  {:<11} {:>11} {:>9}  workload", "job", "state", "trials", "GFLOP/s"));
-    const std::string remark = job.activity().empty() ? job.reason() : job.activity();
+    std::string remark = job.activity().empty() ? job.reason() : job.activity();
+    if (!job.imported_at().empty()) remark.insert(0, remark.empty() ? "imported" : "imported; ");
     print(std::format("{:>4}  {:<11} {:>11} {:>9}  {}{}{}", job.id(), job.state(),
                       concat(job.trials(), '/', job.spec().trials()),
                       job.best_gflops() > 0 ? std::format("{:.1f}", job.best_gflops()) : "-", subject_of(job),

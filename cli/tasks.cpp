@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
-#include "cli/parts.h"
+#include "cli/log_parts.h"
 #include "cli/prose.h"
 #include "proto/convert.h"
 
@@ -27,6 +27,7 @@ void print_tasks(const Parts& parts) {
   for (size_t i = 0; i < parts.list.size(); ++i) {
     print(std::format("{:>6} {:>5.1f}%  {}", parts.list[i].count(), 100 * flops[i] / total,
                       workload_flags(parts.list[i].workload())));
+    for (const std::string& line : logged_lines(parts, i)) print(std::string(17, ' ') + line);
   }
 }
 

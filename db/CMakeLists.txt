@@ -4,3 +4,5 @@ tunerd_library(db
     trials.cpp upkeep.cpp
   PUBLIC tunerd_access tunerd_proto
   PRIVATE SQLite3::SQLite3)
+
+tunerd_library(db_exchange SOURCES dumped_tables.cpp log_lines.cpp merge.cpp PUBLIC tunerd_db)

@@ -134,7 +134,7 @@ void end_job(Connection& connection, const pb::Job& job) {
 StoredJob load_job(Connection& connection, int64_t id) {
   Rows row = connection.query(
       "SELECT command, ending, jobs.task, state, reason, bad_input, seconds, converged_at, learned_from, "
-      "created_at, spec, device_kind, "
+      "created_at, imported_at, spec, device_kind, "
       "architecture, device, flops "
       "FROM jobs LEFT JOIN tasks ON tasks.id = jobs.task WHERE jobs.id = ?",
       id);
@@ -151,6 +151,7 @@ StoredJob load_job(Connection& connection, int64_t id) {
     if (!task.empty()) job.add_learned_from(task);
   }
   job.set_created_at(row.text());
+  job.set_imported_at(row.text());
   *job.mutable_spec() = read_spec(row, id);
   stored.device = read_device(row);
   job.set_device(stored.device.model());

@@ -19,7 +19,7 @@ const std::string key_columns =
 const std::string select_records =
     "SELECT records.id," + key_columns +
     ", driver, config, time_ms, throttled, samples_ms, numerical_error, flops, default_time_ms, confirmed, "
-    "proved, job, template_version, compiler, measured_at, needs, provider "
+    "proved, job, template_version, compiler, measured_at, needs, provider, imported_at "
     "FROM records JOIN tasks ON tasks.id = records.task WHERE ";
 
 // A condition on a row of `tasks`.
@@ -64,6 +64,7 @@ std::optional<StoredRecord> next_record(Rows& row) {
   record.set_measured_at(row.text());
   record.set_needs(row.text());
   record.set_provider(row.text());
+  record.set_imported_at(row.text());
   return stored;
 }
 
@@ -136,7 +137,7 @@ std::vector<TunedTask> tuned_tasks(Connection& connection, const WorkloadKey& ke
 std::optional<StoredRecord> provider_record(Connection& connection, int64_t task,
                                             const std::string& provider) {
   Rows row = connection.query(select_records + "records.task = ? AND provider = ? AND" + servable +
-                                  " ORDER BY confirmed DESC, records.id DESC LIMIT 1",
+                                  " ORDER BY confirmed DESC, outranked, records.id DESC LIMIT 1",
                               task, provider);
   return next_record(row);
 }

@@ -199,6 +199,45 @@ CREATE TABLE bans (
   PRIMARY KEY (task, shape, pattern_hash, layout, dtype, epilogue, threads, device_kind, architecture, device, config)
 ) WITHOUT ROWID;
 CREATE VIEW banned AS SELECT id AS task, config FROM tasks NATURAL JOIN bans;
+)sql",
+                                R"sql(
+-- Names a job in every database that it is merged into. Copies of an older file must agree on it.
+ALTER TABLE jobs ADD COLUMN uid TEXT;
+UPDATE jobs SET uid = created_at || '/' || id || '/' || request_id;
+CREATE UNIQUE INDEX jobs_by_uid ON jobs (uid);
+CREATE TRIGGER name_job AFTER INSERT ON jobs WHEN new.uid IS NULL BEGIN
+  UPDATE jobs SET uid = lower(hex(randomblob(16))) WHERE id = new.id;
+END;
+
+-- NULL unless it came from another database's dump.
+ALTER TABLE jobs ADD COLUMN imported_at TEXT;
+ALTER TABLE trials ADD COLUMN imported_at TEXT;
+ALTER TABLE records ADD COLUMN imported_at TEXT;
+-- It was imported behind a better record, and so does not count as the newer one.
+ALTER TABLE records ADD COLUMN outranked INTEGER NOT NULL DEFAULT 0;
+
+-- Other tuners' logs, in their own words.
+CREATE TABLE log_workloads (
+  id INTEGER PRIMARY KEY,
+  tuner TEXT NOT NULL,
+  target TEXT NOT NULL,
+  task TEXT NOT NULL,
+  args TEXT NOT NULL,
+  UNIQUE (tuner, target, task, args)
+);
+CREATE TABLE log_lines (
+  id INTEGER PRIMARY KEY,
+  workload INTEGER NOT NULL REFERENCES log_workloads,
+  unix_time REAL NOT NULL,
+  config_index INTEGER NOT NULL,
+  digest INTEGER NOT NULL,  -- Of its config and its result.
+  status TEXT NOT NULL,
+  time_ms REAL,
+  file TEXT NOT NULL,
+  line TEXT NOT NULL
+);
+-- With the digest last, a log in its own order changes few pages of this.
+CREATE UNIQUE INDEX log_lines_by_workload ON log_lines (workload, unix_time, config_index, digest);
 )sql"};
 
 }  // namespace

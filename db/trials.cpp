@@ -25,6 +25,7 @@ pb::Trial read_trial(Rows& row) {
   trial.mutable_resources()->set_spill_bytes(row.integer());
   trial.set_worker(row.text());
   trial.set_provider(row.text());
+  trial.set_imported_at(row.text());
   pb::Workload& workload = *trial.mutable_workload();
   workload.set_task(row.text());
   workload.set_shape(row.text());
@@ -131,8 +132,8 @@ std::vector<pb::Trial> TrialCursor::next_page(Connection& connection) {
   const auto ordered_by = [](const std::string& key, const char* filter) {
     return "SELECT " + key +
            ", job, number, config, time_ms, throttled, samples_ms, numerical_error, proved, registers, "
-           "shared_bytes, spill_bytes, worker, provider, tasks.task, shape, layout, dtype, epilogue, "
-           "deterministic, direct, threads, "
+           "shared_bytes, spill_bytes, worker, provider, imported_at, tasks.task, shape, layout, dtype, "
+           "epilogue, deterministic, direct, threads, "
            "status, stage, blame, message, reproduce, log, device FROM trials JOIN tasks ON tasks.id = "
            "trials.task WHERE " +
            filter + " AND " + key + " > ?2 ORDER BY " + key;

@@ -11,3 +11,4 @@ tunerd_library(table SOURCES table.cpp PUBLIC tunerd_base PRIVATE Iconv::Iconv Z
 
 add_subdirectory(onnx)
 add_subdirectory(lock)
+add_subdirectory(logs)

@@ -19,3 +19,12 @@ set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/tunerd.pb.cc ${CMAKE_CUR
   ${CMAKE_CURRENT_BINARY_DIR}/admin.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/admin.grpc.pb.cc
   ${CMAKE_CURRENT_BINARY_DIR}/records.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/records.grpc.pb.cc
   PROPERTIES COMPILE_OPTIONS "-O1;-w")
+
+tunerd_library(exchange_messages SOURCES exchange.proto PUBLIC protobuf::libprotobuf)
+protobuf_generate(TARGET tunerd_exchange_messages LANGUAGE cpp APPEND_PATH)
+target_include_directories(tunerd_exchange_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(tunerd_rpc PUBLIC tunerd_exchange_messages)
+protobuf_generate(TARGET tunerd_rpc LANGUAGE grpc APPEND_PATH PROTOS exchange.proto
+  GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc PLUGIN "protoc-gen-grpc=\$<TARGET_FILE:gRPC::grpc_cpp_plugin>")
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/exchange.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/exchange.grpc.pb.cc
+  PROPERTIES COMPILE_OPTIONS "-O1;-w")

@@ -7,7 +7,6 @@
 #include <array>
 #include <atomic>
 #include <cstring>
-#include <format>
 #include <utility>
 
 #include "base/text.h"
@@ -54,9 +53,10 @@ void Sha256::add(std::string_view bytes) {
 std::string Sha256::finish() {
   std::array<unsigned char, 32> bytes{};
   EVP_DigestFinal_ex(static_cast<EVP_MD_CTX*>(state_.get()), bytes.data(), nullptr);
-  *this = Sha256();
+  EVP_DigestInit_ex(static_cast<EVP_MD_CTX*>(state_.get()), nullptr, nullptr);
+  constexpr std::string_view digits = "0123456789abcdef";
   std::string hex;
-  for (const unsigned char byte : bytes) hex += std::format("{:02x}", byte);
+  for (const unsigned char byte : bytes) hex += {digits[byte >> 4], digits[byte & 15]};
   return hex;
 }
 

@@ -14,4 +14,5 @@ tunerd_library(tuner
     backlog.cpp borrowing.cpp marks.cpp
   PUBLIC tunerd_providers tunerd_request tunerd_search tunerd_tracker tunerd_db tunerd_lock)
 
+add_subdirectory(exchange)
 add_subdirectory(daemon)

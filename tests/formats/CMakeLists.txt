@@ -3,3 +3,6 @@ tunerd_test(formats SOURCES npy_test.cpp npz_test.cpp LIBRARIES tunerd_formats l
 target_compile_definitions(formats_test PRIVATE TUNERD_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/data")
 add_subdirectory(onnx)
 tunerd_test(lock SOURCES lock_test.cpp LIBRARIES tunerd_lock)
+
+find_package(ZLIB REQUIRED)
+tunerd_test(logs SOURCES autotvm_test.cpp log_files_test.cpp LIBRARIES tunerd_logs ZLIB::ZLIB)

@@ -29,3 +29,5 @@ target_compile_definitions(export_command_test PRIVATE
 
 tunerd_test(builds SOURCES locked_test.cpp records_test.cpp LIBRARIES tunerd_harness tunerd_db tunerd_onnx_models)
 target_compile_definitions(builds_test PRIVATE TUNERD_FIXTURES="${TUNERD_ROOT}/tests/formats/data")
+
+tunerd_test(exchange_commands SOURCES exchange_test.cpp LIBRARIES tunerd_harness)

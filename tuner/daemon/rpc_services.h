@@ -19,6 +19,7 @@ std::shared_ptr<grpc::Service> make_tuner_service(Reception& reception, const Se
                                                   JobManager& jobs, BlobStore& blobs);
 std::shared_ptr<grpc::Service> make_records_service(Reception& reception, const Services& services,
                                                     JobManager& jobs, const DaemonSettings& settings);
+std::shared_ptr<grpc::Service> make_exchange_service(Reception& reception, db::Database& database);
 std::shared_ptr<grpc::Service> make_pool_service(Reception& reception, Tracker& tracker,
                                                  const BlobStore& blobs);
 std::shared_ptr<grpc::Service> make_admin_service(Reception& reception, Gate& gate, db::Database& database,

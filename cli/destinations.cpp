@@ -1,0 +1,23 @@
+#include "cli/destinations.h"
+
+#include "base/error.h"
+
+namespace tunerd {
+
+namespace fs = std::filesystem;
+
+void require_database(const Options& options) {
+  if (options.embedded() && !options.db.empty() && !fs::exists(options.db))
+    throw InputError("--db " + options.db + ": there is no such file");
+}
+
+fs::path check_destination(const std::string& out, const std::string& what) {
+  fs::path file = fs::weakly_canonical(fs::absolute(out));
+  if (!fs::is_directory(file.parent_path())) throw InputError(out + ": its folder does not exist");
+  if (fs::is_directory(file)) throw InputError(out + ": not a file");
+  if (fs::exists(file) && (fs::exists(file.string() + "-locks") || fs::exists(file.string() + "-wal")))
+    throw InputError(out + " is a database that tunerd has used; " + what + " does not replace one");
+  return file;
+}
+
+}  // namespace tunerd

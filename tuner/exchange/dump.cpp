@@ -1,0 +1,125 @@
+#include "tuner/exchange/dump.h"
+
+#include <array>
+#include <ctime>
+#include <map>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "db/log_lines.h"
+#include "formats/logs/autotvm.h"
+#include "formats/logs/autotvm_tasks.h"
+#include "tuner/exchange/entry_text.h"
+
+namespace tunerd {
+namespace {
+
+db::Cell date_of(double unix_time) {
+  constexpr double year_10000 = 253402300800;
+  if (unix_time <= 0 || unix_time >= year_10000) return {};
+  const auto seconds = static_cast<std::time_t>(unix_time);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return std::string(text.data(),
+                     std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&seconds, &parts)));
+}
+
+// Null where we have no such workload.
+db::Entry::Fields workload_fields(const db::LogWorkload& logged) {
+  try {
+    const Workload ours = logs::map_task(logged.task, logged.args).workload;
+    return {{"task", ours.task},
+            {"shape", ours.shape},
+            {"layout", ours.layout},
+            {"dtype", ours.dtype},
+            {"epilogue", ours.epilogue}};
+  } catch (const InputError&) {
+    return {{"task", {}}, {"shape", {}}, {"layout", {}}, {"dtype", {}}, {"epilogue", {}}};
+  }
+}
+
+std::vector<db::Entry> entries_of(std::vector<db::LogLine> lines) {
+  std::map<db::LogWorkload, db::Entry::Fields> mapped;
+  std::vector<db::Entry> entries;
+  for (db::LogLine& line : lines) {
+    const auto [known, is_new] = mapped.try_emplace(line.workload);
+    if (is_new) known->second = workload_fields(line.workload);
+    const logs::JsonLine json(line.text);
+    db::Entry::Fields& fields =
+        entries.emplace_back(db::Entry{"log", {{"source", line.workload.tuner}}}).fields;
+    fields.insert(fields.end(), known->second.begin(), known->second.end());
+    fields.insert(fields.end(), {{"device_kind", line.workload.target},
+                                 {"log_task", line.workload.task},
+                                 {"config", logs::knobs_of(json.root())},
+                                 {"status", line.status},
+                                 {"message", logs::read_trial(json.root()).failure()},
+                                 {"time_ms", line.time_ms ? db::Cell(*line.time_ms) : db::Cell()},
+                                 {"measured_at", date_of(line.unix_time)},
+                                 {"file", line.file}});
+    fields.emplace_back("line", std::move(line.text));
+  }
+  return entries;
+}
+
+// Each returns false if the section has no more rows.
+bool add_fastest_lines(db::Connection& reader, int64_t& row, pb::DumpReply& reply) {
+  const std::vector<std::string> lines = db::next_fastest_lines(reader, autotvm_source, row);
+  for (const std::string& line : lines) {
+    if (const std::string readable = logs::in_version_2(line); readable.empty()) {
+      reply.set_left_out(reply.left_out() + 1);
+    } else {
+      *reply.mutable_text() += readable + '\n';
+      reply.set_entries(reply.entries() + 1);
+    }
+  }
+  return !lines.empty();
+}
+
+// A section for each of our tables, and a last one for the logs.
+bool add_entries(db::Connection& reader, const pb::DumpPosition& position, bool as_csv, int64_t& row,
+                 pb::DumpReply& reply) {
+  std::vector<db::Entry> entries;
+  if (position.section() == std::ssize(db::dumped_tables())) {
+    entries = entries_of(db::next_log_lines(reader, row));
+  } else if (const db::DumpedTable& table = db::dumped_tables()[position.section()];
+             !as_csv || table.has_times) {
+    entries = db::next_entries(reader, table, position.last_job(), row);
+  }
+  for (const db::Entry& entry : entries)
+    *reply.mutable_text() += as_csv ? csv_line_of(entry) : json_line_of(entry);
+  reply.set_entries(std::ssize(entries));
+  return !entries.empty();
+}
+
+}  // namespace
+
+void dump_database(db::Database& database, const pb::DumpRequest& request,
+                   const std::function<void(const pb::DumpReply&)>& send) {
+  const std::string format = request.format().empty() ? "jsonl" : normalized(request.format());
+  if (format != "jsonl" && format != "csv" && format != "autotvm")
+    throw InputError(concat("--format ", request.format(), ": expected jsonl, csv or autotvm"));
+  const int64_t sections = format == "autotvm" ? 1 : std::ssize(db::dumped_tables()) + 1;
+  pb::DumpPosition position = request.after();
+  if (position.section() < 0) throw InputError("that is no position in a dump");
+  if (!request.has_after()) {
+    position.set_last_job(database.read(db::last_job));
+    pb::DumpReply first;
+    if (format == "csv") first.set_text(csv_header());
+    *first.mutable_position() = position;
+    send(first);
+  }
+  while (position.section() < sections) {
+    pb::DumpReply reply;
+    int64_t row = position.row();
+    const bool has_rows = database.read([&](db::Connection& reader) {
+      return format == "autotvm" ? add_fastest_lines(reader, row, reply)
+                                 : add_entries(reader, position, format == "csv", row, reply);
+    });
+    position.set_row(has_rows ? row : 0);
+    position.set_section(position.section() + (has_rows ? 0 : 1));
+    *reply.mutable_position() = position;
+    if (has_rows) send(reply);
+  }
+}
+
+}  // namespace tunerd
