@@ -33,16 +33,21 @@ void TaskSet::review(double seconds) {
 
 std::optional<size_t> TaskSet::next_turn(const std::vector<bool>& passed) {
   const auto can_start = [&](size_t i) { return !passed[i] && members_[i].search->room() > 0; };
-  if (left_in_turn_-- > 0 && can_start(turn_)) return turn_;
   std::optional<std::pair<Prospect::Claim, size_t>> strongest;
+  bool any_pressing = false;
   for (size_t i = 0; i < members_.size(); ++i) {
-    if (!can_start(i)) continue;
-    if (const Prospect::Claim claim = members_[i].search->claim(); !strongest || claim > strongest->first)
-      strongest = {claim, i};
+    if (passed[i] || !members_[i].search->reason().empty()) continue;
+    const Prospect::Claim claim = members_[i].search->claim();
+    any_pressing = any_pressing || claim.first > 0;
+    if (can_start(i) && (!strongest || claim > strongest->first)) strongest = {claim, i};
   }
   if (!strongest) return std::nullopt;
-  turn_ = strongest->second;
-  left_in_turn_ = strongest->first.first > 0 ? 0 : trials_in_a_turn - 1;
+  // The others wait, or they could use up a small budget before every task has its default and its library.
+  if (any_pressing) return strongest->first.first > 0 ? std::optional(strongest->second) : std::nullopt;
+  if (left_in_turn_-- <= 0 || !can_start(turn_)) {
+    turn_ = strongest->second;
+    left_in_turn_ = trials_in_a_turn - 1;
+  }
   return turn_;
 }
 

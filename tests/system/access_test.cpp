@@ -156,7 +156,7 @@ TEST_CASE("a role allows its own calls and no others") {
       {Words{"lock", "--file", site.path("tunerd.lock")} + small_dense, "read"},
       {{"refresh", "--all"}, "read"},
       {{"cancel", "9"}, "tune"},
-      {Words{"unpin", "--target", "cpu:avx2"} + small_dense, "tune"},
+      {Words{"unpin"} + small_dense, "tune"},
       {Words{"best", "--queue"} + small_dense, "tune"},
       {small_dense + Words{"--detach"}, "tune"},
       {{"token", "list"}, "admin"},
