@@ -1,5 +1,6 @@
 #include "cli/jobs.h"
 
+#include <algorithm>
 #include <format>
 #include <random>
 
@@ -49,7 +50,8 @@ std::string next_steps(const Options& options, const pb::Job& job) {
   std::string text = "Next:\n";
   if (job.state() == job_state::interrupted) text += "  the same command again resumes this job\n";
   if (job.has_best()) text += concat("  tune best ", flags, " --json\n");
-  if (best.has_timing() && (job.parts().empty() || options.names_many()))
+  const bool is_whole = std::ranges::all_of(job.parts(), &pb::PartStanding::has_best);
+  if (best.has_timing() && is_whole && (job.parts().empty() || options.names_many()))
     text += concat("  tune export ", flags, " --name my_kernel --out my_kernel\n");
   return concat(text, "  tune trials --job ", job.id(), options.connection_flags(), '\n');
 }

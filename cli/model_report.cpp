@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <format>
 #include <functional>
+#include <map>
 
 #include "base/text.h"
+#include "cli/printable.h"
 #include "cli/prose.h"
 #include "proto/convert.h"
 
@@ -55,8 +57,28 @@ std::string remarks_on(const pb::PartStanding& standing) {
   remark(!standing.best().provider().empty(), "served by " + standing.best().compiler());
   remark(standing.has_best() && !standing.best().confirmed(), "timed only once");
   remark(standing.best().stale(), "stale");
+  remark(standing.best().pinned(), "pinned");
+  const bool is_imported = !standing.best().imported_at().empty();
+  const pb::Record* library = fastest_library(standing);
+  remark(is_imported, "imported");
+  remark(!is_imported && library != nullptr && !library->imported_at().empty(),
+         "the library's time is imported");
   remark(!standing.has_best() && standing.valid() == 0,
          standing.reason().empty() ? "no trial was left for it" : standing.reason());
+  return text;
+}
+
+// Each reason once.
+std::string refusals_text(const pb::Job& job) {
+  std::map<std::pair<std::string, std::string>, int64_t> tasks;
+  for (const pb::PartStanding& standing : job.parts()) {
+    for (const pb::Library& library : standing.libraries()) {
+      if (!library.refusal().empty()) ++tasks[{library.provider(), library.refusal()}];
+    }
+  }
+  std::string text;
+  for (const auto& [refusal, count] : tasks)
+    text += concat(refusal.first, " refuses ", counted(count, "task"), ": ", refusal.second, '\n');
   return text;
 }
 
@@ -86,7 +108,7 @@ class LogColumn {
   std::string remarks(size_t part) const {
     std::string text;
     for (const Parts::Logged& logged : parts_.logged) {
-      const std::string remark = "  [the log's differs: " + logged.differs + ']';
+      const std::string remark = "  [the log's differs: " + printable(logged.differs) + ']';
       if (logged.part == part && !logged.differs.empty() && text.find(remark) == std::string::npos)
         text += remark;
     }
@@ -97,7 +119,8 @@ class LogColumn {
     if (targets_.empty()) return {};
     std::string text =
         "The log's times were not measured here. They are AutoTVM's, from the devices of these targets:\n";
-    for (size_t i = 0; i < targets_.size(); ++i) text += concat("  [", i + 1, "] ", targets_[i], '\n');
+    for (size_t i = 0; i < targets_.size(); ++i)
+      text += concat("  [", i + 1, "] ", printable(targets_[i]), '\n');
     return text;
   }
 
@@ -149,11 +172,11 @@ std::string model_report(const pb::Job& job, const Parts& parts) {
         "its "
         "caches.\n";
   }
-  text += logged.legend();
+  text += refusals_text(job) + logged.legend();
   if (!parts.skipped.empty())
     text +=
         concat("Not covered: ", std::ssize(parts.skipped), "; `tune tasks` gives each with its reason.\n");
-  for (const std::string& note : parts.notes) text += note + '\n';
+  for (const std::string& note : parts.notes) text += printable(note) + '\n';
   return text;
 }
 

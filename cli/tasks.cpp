@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/log_parts.h"
+#include "cli/printable.h"
 #include "cli/prose.h"
 #include "proto/convert.h"
 
@@ -27,16 +28,17 @@ void print_tasks(const Parts& parts) {
   for (size_t i = 0; i < parts.list.size(); ++i) {
     print(std::format("{:>6} {:>5.1f}%  {}", parts.list[i].count(), 100 * flops[i] / total,
                       workload_flags(parts.list[i].workload())));
-    for (const std::string& line : logged_lines(parts, i)) print(std::string(17, ' ') + line);
+    for (const std::string& line : logged_lines(parts, i)) print(std::string(17, ' ') + printable(line));
   }
 }
 
 // Each reason once, with its nodes below.
-void print_skipped(const std::vector<Parts::Skipped>& skipped) {
+void print_skipped(const std::vector<Parts::Skipped>& skipped, const char* noun) {
   if (skipped.empty()) return;
   std::map<std::string, std::vector<std::string>> by_reason;
-  for (const Parts::Skipped& each : skipped) by_reason[each.reason].push_back(each.node);
-  print("\nNot covered: " + counted(std::ssize(skipped), "node"));
+  for (const Parts::Skipped& each : skipped)
+    by_reason[printable(each.reason)].push_back(printable(each.node));
+  print("\nNot covered: " + counted(std::ssize(skipped), noun));
   for (const auto& [reason, nodes] : by_reason) {
     print(std::format("{:>6}  {}", nodes.size(), reason));
     std::string line;
@@ -57,8 +59,9 @@ int tasks_command(const Options& options) {
     return exit_code::done;
   }
   print_tasks(parts);
-  print_skipped(parts.skipped);
-  if (!parts.notes.empty()) print('\n' + join(parts.notes, "\n"));
+  print_skipped(parts.skipped, options.from_log.empty() ? "node" : "line");
+  if (!parts.notes.empty()) print("");
+  for (const std::string& note : parts.notes) print(printable(note));
   return exit_code::done;
 }
 

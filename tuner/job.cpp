@@ -58,6 +58,7 @@ class JobRun {
  private:
   bool is_model() const { return !spec_.parts().empty(); }
   bool told_to_stop() const { return board_.order() != Order::carry_on; }
+  bool has_trials_left() const { return state_.trials() < spec_.trials() && state_.reason().empty(); }
 
   // A job that is told to stop still holds its finals, unless it would have to wait for a worker.
   Patience patience_during(const char* activity) {
@@ -209,7 +210,8 @@ class JobRun {
 
   void finals() {
     for (const TaskSet::Member& member : tasks_->members()) attempt(member.part, [&] { settle(member); });
-    if (failed_parts_.empty()) return;
+    // A job that was stopped must stay one that the same command resumes. It fails when it reaches its end.
+    if (failed_parts_.empty() || has_trials_left()) return;
     const pb::PartStanding& first = state_.parts(std::ranges::min(failed_parts_));
     throw std::runtime_error(concat(failed_parts_.size(), " of ", state_.parts_size(),
                                     " tasks failed; the first, ", workload_flags(first.part().workload()),
@@ -239,8 +241,7 @@ class JobRun {
 
   void conclude(const std::string& outcome) {
     post({});
-    const bool cut_short =
-        outcome == job_state::interrupted || (state_.trials() < spec_.trials() && state_.reason().empty());
+    const bool cut_short = outcome == job_state::interrupted || has_trials_left();
     const char* when_cut_short =
         board_.order() == Order::cancel ? job_state::cancelled : job_state::interrupted;
     state_.set_state(cut_short ? when_cut_short : outcome);

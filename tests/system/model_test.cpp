@@ -35,12 +35,25 @@ TEST_CASE("a model is tuned in one job, and each task is reported beside its def
   CHECK_THAT(site.tune({"jobs"}).out, ContainsSubstring("net.onnx, 3 tasks"));
 }
 
+TEST_CASE("a model's report labels imported times, and offers no export while a task lacks a record") {
+  const Site there;
+  const std::string model = write_model(there.path("net.onnx"), small_network);
+  const Outcome tuned = there.ask({"--model", model, "--target", "cpu", "--trials", "2"});
+  CHECK_THAT(tuned.err, !ContainsSubstring("[imported]") && !ContainsSubstring("tune export"));
+  there.ask({"dump", "--out", there.path("dump")});
+  const Site here;
+  here.ask({"import", there.path("dump")});
+  CHECK_THAT(here.tune({"watch", "1"}).out, ContainsSubstring("[imported]"));
+}
+
 TEST_CASE("a model's CUDA kernels are checked in emulation, which gives them no time") {
   const Site site;
   const Json job = site.ask({"--model", write_model(site.path("net.onnx"), small_network), "--target",
                              "emulated:sm_80", "--dtype", "f16", "--trials", "4"})
                        .json();
   CHECK(job["valid"] == 4);
+  CHECK_THAT(site.tune({"watch", "1"}).out,
+             ContainsSubstring("cudnn refuses 2 tasks: architecture: a library runs only on a real GPU"));
   CHECK(job["kernel_sum_ms"].is_null());
   for (const Json& task : job["tasks"]) {
     CHECK(task["valid"] >= 1);

@@ -1,5 +1,6 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "tests/support/onnx_models.h"
@@ -33,6 +34,19 @@ TEST_CASE("tune tasks lists a model's tasks and other nodes, and makes no databa
     CHECK_THAT(refused.err, ContainsSubstring(flag[0]));
   }
   CHECK(site.tune({"tasks"}).code == 2);
+}
+
+TEST_CASE("tune tasks shows a log's control characters as text") {
+  const Site site;
+  const std::string log = site.path("a.log");
+  const std::string outcome =
+      R"(, {}], "config": {"index": 0, "entity": []}, "result": [[0.001], 0, 1, 1], "version": 0.2})";
+  std::ofstream(log) << R"({"input": ["cuda\u001b[2J", "tutorial/matmul", [4, 4, 4, "float32"])" << outcome
+                     << '\n'
+                     << R"({"input": ["cuda", "two\nlines", [])" << outcome << '\n';
+  CHECK_THAT(site.tune({"tasks", "--from-log", log}).out, ContainsSubstring(R"(cuda\x1b[2J)") &&
+                                                              ContainsSubstring(R"(two\x0alines)") &&
+                                                              ContainsSubstring("Not covered: 1 line"));
 }
 
 }  // namespace

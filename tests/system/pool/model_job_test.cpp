@@ -104,6 +104,26 @@ TEST_CASE("a task that cannot run leaves the model's other tasks their records")
   CHECK(job.cause().message() == "out of memory");
 }
 
+TEST_CASE("a model's job that is stopped can be resumed, though one of its tasks has failed") {
+  const ModelPool pool;
+  const Script broken = failing({Stage::prepare, Status::over_limit, Blame::task, "out of memory"});
+  const Script sound = taking(0.02);
+  const FakeFleet fleet =
+      pool.fleet_with([&](const pb::Task& task) { return is_of(task, light) ? broken(task) : sound(task); });
+  const pb::JobSpec spec = model_of({{light, 1}, {heavy, 1}}, 5000);
+  const int64_t id = pool.client.submit(spec).id();
+  pool.ledger.await_trials(10);
+  pool.client.cancel(id, true);
+  const pb::Job stopped = pool.await(id);
+  CHECK(stopped.state() == "interrupted");
+  CHECK(stopped.parts(0).cause().message() == "out of memory");
+  CHECK(stopped.parts(1).best().confirmed());
+
+  REQUIRE(pool.client.submit(spec).id() == id);
+  pool.client.cancel(id, false);
+  CHECK(pool.await(id).state() == "cancelled");
+}
+
 TEST_CASE("a model's job outlives its daemon, and repeats nothing") {
   ModelPool pool;
   int64_t id = 0;
