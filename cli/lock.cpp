@@ -31,8 +31,7 @@ const char* name_of(Change change) {
 }
 
 std::string user_of(const Options& options) {
-  return options.names_many() ? valid_utf8(std::filesystem::path(options.model).filename().string())
-                              : lock::no_model;
+  return options.names_many() ? name_of_many(options) : lock::no_model;
 }
 
 void add_entries(const Options& options, const pb::ExportRequest& wanted, const std::set<std::string>& users,

@@ -24,17 +24,24 @@ std::vector<size_t> entries_for(const std::vector<pb::Record>& keys, const Reque
   return found;
 }
 
-bool is_locked(const std::vector<pb::Record>& keys, const pb::Query& query) {
+bool is_complete(const pb::Query& query) {
   try {
-    return !entries_for(keys, Request(query)).empty();
+    const Request request(query);
+    return true;
   } catch (const InputError&) {
     return false;
   }
 }
 
-// Gives the query the pattern of the one entry that its other flags describe.
+bool is_locked(const std::vector<pb::Record>& keys, const pb::Query& query) {
+  return is_complete(query) && !entries_for(keys, Request(query)).empty();
+}
+
+// Gives the query the pattern of the one entry that its other flags describe. One that is no workload without
+// a pattern gets it even if they describe none, so that the miss can say what differs.
 void supply_pattern(const lock::File& file, const std::vector<pb::Record>& keys, pb::Query& query) {
   if (query.workload().has_pattern() || is_locked(keys, query)) return;
+  std::map<std::string, pb::Query> possible;
   std::map<std::string, pb::Query> fitting;
   for (size_t i = 0; i < keys.size(); ++i) {
     if (keys[i].pattern_hash().empty() || keys[i].workload().task() != normalized(query.workload().task()))
@@ -42,9 +49,11 @@ void supply_pattern(const lock::File& file, const std::vector<pb::Record>& keys,
     const pb::Workload locked = file.workload(i);
     pb::Query completed = query;
     *completed.mutable_workload()->mutable_pattern() = locked.pattern();
-    if (locked.has_pattern() && is_locked(keys, completed))
-      fitting.emplace(keys[i].pattern_hash(), completed);
+    if (!locked.has_pattern() || !is_complete(completed)) continue;
+    possible.emplace(keys[i].pattern_hash(), completed);
+    if (is_locked(keys, completed)) fitting.emplace(keys[i].pattern_hash(), completed);
   }
+  if (fitting.empty() && !is_complete(query)) fitting = std::move(possible);
   if (fitting.size() > 1)
     throw InputError(concat("--shape fits ", fitting.size(),
                             " of the lock's sparse patterns; give all of its keys, or --weights"));

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/export.h"
@@ -26,9 +28,34 @@ void add_whole_file(const lock::File& file, const Options& options, pb::ExportTa
   task.set_model(indices.size() > 1 || !file.entries()[indices.front()].locked_for.contains(lock::no_model));
 }
 
-[[noreturn]] void report_misses(const std::vector<LockedPart>& parts, const Options& options) {
+// That of the hits, or else the only one that the flags allow. A build host's own is seldom the one meant.
+std::optional<pb::Device> device_of_misses(const lock::File& file, const std::vector<LockedPart>& parts,
+                                           const Options& options) {
+  std::vector<size_t> indices;
+  for (const LockedPart& locked : parts) {
+    if (locked.entry) indices.push_back(*locked.entry);
+  }
+  if (indices.empty()) indices = entries_on_target(file, options);
+  std::vector<pb::Device> devices;
+  for (const size_t index : indices) {
+    const pb::Device& device = file.entries()[index].kernel.record().device();
+    if (options.threads == 1 || device.kind() == "cpu") devices.push_back(device);
+  }
+  if (devices.empty()) return std::nullopt;
+  const pb::Device chosen = std::ranges::min(devices, {}, is_any_model);
+  const auto agrees = [&](const pb::Device& device) {
+    return device.architecture() == chosen.architecture() &&
+           (is_any_model(device) || device.model() == chosen.model());
+  };
+  return std::ranges::all_of(devices, agrees) ? std::optional(chosen) : std::nullopt;
+}
+
+[[noreturn]] void report_misses(const lock::File& file, const std::vector<LockedPart>& parts,
+                                const Options& options) {
   pb::ExportRequest missing;
   *missing.mutable_query() = options.device_query();
+  const std::optional<pb::Device> device = device_of_misses(file, parts, options);
+  if (device) aim_at(*missing.mutable_query(), *device);
   for (const LockedPart& locked : parts) {
     if (locked.entry) continue;
     if (options.names_many()) {
@@ -43,13 +70,14 @@ void add_whole_file(const lock::File& file, const Options& options, pb::ExportTa
       options.names_many() ? concat(options.lock_file, " has ", std::ssize(parts) - missing.parts_size(),
                                     " of the ", parts.size(), " workloads")
                            : parts.front().miss,
-      "\n`tune lock` with the same flags adds what has been tuned."));
+      "\n`tune lock` with the same flags", device ? " and --target " + missing.query().target() : "",
+      " adds what has been tuned."));
 }
 
 void add_named(const lock::File& file, const Options& options, pb::ExportTask& task) {
   const std::vector<LockedPart> parts = find_locked(file, options);
   for (const LockedPart& locked : parts) {
-    if (!locked.entry) report_misses(parts, options);
+    if (!locked.entry) report_misses(file, parts, options);
     pb::ShippedKernel& kernel = *task.add_kernels() = file.load(*locked.entry).kernel;
     kernel.mutable_part()->set_count(locked.part.count());
     *kernel.mutable_part()->mutable_nodes() = locked.part.nodes();

@@ -9,6 +9,7 @@
 #include "cli/jobs.h"
 #include "cli/parts.h"
 #include "cli/prose.h"
+#include "proto/convert.h"
 
 namespace tunerd {
 namespace {
@@ -51,6 +52,11 @@ bool names_a_workload(const Options& options) {
               .empty();
 }
 
+std::string name_of_many(const Options& options) {
+  const std::filesystem::path file = options.model.empty() ? options.from_log : options.model;
+  return valid_utf8(file.filename().string());
+}
+
 bool is_on_target(const Options& options, const pb::Device& device) {
   pb::Query query = options.device_query();
   // Any workload will do to read the target.
@@ -79,8 +85,7 @@ void settle_device(const Options& options, pb::ExportRequest& wanted) {
 
 pb::JobSpec spec_for(const Options& options, const pb::Query& query,
                      const google::protobuf::RepeatedPtrField<pb::Part>& parts) {
-  pb::JobSpec spec = spec_of(options, {.name = std::filesystem::path(options.model).filename(),
-                                       .list = {parts.begin(), parts.end()}});
+  pb::JobSpec spec = spec_of(options, {.name = name_of_many(options), .list = {parts.begin(), parts.end()}});
   *spec.mutable_query() = query;
   spec.mutable_query()->clear_nearest();
   return spec;

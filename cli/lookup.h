@@ -11,6 +11,8 @@ namespace tunerd {
 
 // Whether any flag of a workload or a model was given.
 bool names_a_workload(const Options& options);
+// Of the file that --model or --from-log gives, without its folder.
+std::string name_of_many(const Options& options);
 // Whether --target and --device allow the device.
 bool is_on_target(const Options& options, const pb::Device& device);
 // The workload of the flags, or the parts of --model. Throws InputError.

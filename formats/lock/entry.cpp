@@ -314,6 +314,17 @@ Entry read_entry(const Section& section, const std::string& file_name, const Fol
   }
 }
 
+pb::Workload workload_in(const Section& section, const std::string& file_name, const Folder& folder) {
+  Reader reader(section, &folder);
+  try {
+    pb::ShippedKernel kernel;
+    read_workload(reader, section.heading, kernel);
+    return kernel.part().workload();
+  } catch (const InputError& error) {
+    throw fault_at(file_name, reader.line, error.what());
+  }
+}
+
 void set_users(Section& section, const std::set<std::string>& locked_for) {
   std::vector<Field> fields = section.fields;
   const auto place = std::ranges::find(fields, users_key, &Field::key) - fields.begin();

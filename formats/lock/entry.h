@@ -35,6 +35,8 @@ pb::ShippedKernel lasting_part_of(pb::ShippedKernel kernel);
 Files write_entry(const Entry& entry, Section& section);
 // With no folder, it leaves out what the files hold. Throws what fault_at() makes.
 Entry read_entry(const Section& section, const std::string& file_name, const Folder* folder);
+// Reads no file but the pattern's. Throws likewise.
+pb::Workload workload_in(const Section& section, const std::string& file_name, const Folder& folder);
 // Changes only the users, and needs no files.
 void set_users(Section& section, const std::set<std::string>& locked_for);
 

@@ -73,8 +73,7 @@ Entry File::load(size_t index) const {
 }
 
 pb::Workload File::workload(size_t index) const {
-  const bool has_pattern = std::ranges::count(text_.sections.at(index).fields, "pattern", &Field::key) > 0;
-  return (has_pattern ? load(index) : entries_[index]).kernel.part().workload();
+  return workload_in(text_.sections.at(index), path_, folder_);
 }
 
 File::Change File::put(Entry entry) {

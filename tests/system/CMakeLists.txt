@@ -28,6 +28,7 @@ target_compile_definitions(export_command_test PRIVATE
   TUNERD_CXX_COMPILER="${CMAKE_CXX_COMPILER}" TUNERD_CUDA_INCLUDE="${TUNERD_CUDA_INCLUDE}" TUNERD_SANITIZE="${TUNERD_SANITIZE}")
 
 tunerd_test(builds SOURCES locked_test.cpp records_test.cpp LIBRARIES tunerd_harness tunerd_db tunerd_onnx_models)
-target_compile_definitions(builds_test PRIVATE TUNERD_FIXTURES="${TUNERD_ROOT}/tests/formats/data")
+target_compile_definitions(builds_test PRIVATE TUNERD_FIXTURES="${TUNERD_ROOT}/tests/formats/data"
+  TUNERD_CMAKE="${CMAKE_COMMAND}" TUNERD_DOCS="${TUNERD_ROOT}/docs")
 
 tunerd_test(exchange_commands SOURCES exchange_test.cpp LIBRARIES tunerd_harness)

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "tests/formats/made_up_log.h"
 #include "tests/support/onnx_models.h"
 #include "tests/system/builds.h"
 
@@ -134,7 +135,14 @@ TEST_CASE("a sparse kernel exports from its lock with no weights") {
   const Contents online = exported(site, with_weights);
   CHECK((exported_elsewhere(site) == online));
   CHECK((exported_elsewhere(site, sparse) == online));
+  // Renewing an entry needs only its pattern, and brings the rest back.
+  for (const auto& file : files_in(lock_of(site) + "-files")) {
+    if (file.first.ends_with(".object")) fs::remove(fs::path(lock_of(site) + "-files") / file.first);
+  }
   CHECK(lock(site, {"--all"})[0]["change"] == "unchanged");
+  CHECK((exported_elsewhere(site) == online));
+  check_miss(try_export(site, {"--locked", lock_of(site), "--task", "bsr", "--shape", "m=6"}),
+             "differs in shape key m (5, not 6):");
   check_miss(
       try_export(site, sparse + Words{"--locked", lock_of(site), "--weights", TUNERD_FIXTURES "/csr.npz"}),
       "differs in");
@@ -155,6 +163,46 @@ TEST_CASE("a lock keeps devices apart, and exports a GPU's kernel with no GPU") 
   CHECK(lock(site, on_gpu + Words{"--remove"})[0]["change"] == "removed");
   CHECK((exported_elsewhere(site) == exported(site, small)));
   check_miss(site.tune(Words{"lock", "--remove", "--file", lock_of(site)} + on_gpu), "differs in device");
+}
+
+TEST_CASE("a lock's miss is queued for the lock's device, not for the build host's") {
+  Site site;
+  tuned_on_gpu(site, "sm_86", small);
+  lock(site, small + Words{"--target", "cuda:sm_86"});
+  check_miss(try_export(site, own_dense("m=2,n=3,k=4") +
+                                  Words{"--locked", lock_of(site), "--queue", "--trials", "1"}),
+             "the same flags and --target cuda:sm_86");
+  const Outcome with_no_gpu = site.tune({"resume"});
+  CHECK(with_no_gpu.code == 1);
+  CHECK_THAT(with_no_gpu.err, ContainsSubstring("Job 2 stays queued: --target cuda:sm_86"));
+}
+
+TEST_CASE("a log's entries are locked and removed under its name") {
+  const Site site;
+  write_file(site.path("old.log"), MadeUpLine{}.text() + '\n');
+  const Words logged{"--from-log", site.path("old.log"), "--target", "cpu", "--provider", "own"};
+  site.ask(logged + Words{"--trials", "1"});
+  lock(site, logged);
+  CHECK_THAT(read_file(lock_of(site)), ContainsSubstring("locked_for = old.log"));
+  CHECK(lock(site, logged + Words{"--remove"})[0]["change"] == "removed");
+}
+
+TEST_CASE("the manual's CMake lines list a lock's files, and nothing else") {
+  const Site site;
+  tuned(site, small);
+  lock(site, small);
+  // A model's name may look like a digest.
+  write_file(lock_of(site), read_file(lock_of(site)) + "locked_for = face.onnx\n");
+  const std::string manual = read_file(TUNERD_DOCS "/builds.md");
+  const size_t start = manual.find("file(STRINGS");
+  REQUIRE(start != std::string::npos);
+  write_file(site.path("list.cmake"),
+             manual.substr(start, manual.find("```", start) - start) + "message(\"${files}\")\n");
+  const ProcessOutput listed =
+      run_process({TUNERD_CMAKE, Words{"-E", "chdir", site.path(""), TUNERD_CMAKE, "-P", "list.cmake"}});
+  const std::vector<std::string> files = split(trim(listed.err), ";");
+  CHECK(files.size() == 2);
+  for (const std::string& file : files) CHECK(fs::is_regular_file(site.path(file)));
 }
 
 TEST_CASE("a borrowed kernel is locked with its label, and gives way to a tuned one") {
