@@ -25,7 +25,7 @@ std::vector<Cell> identity_of(const Entry& entry, int64_t job) {
   return {job, entry["config"], entry["time_ms"], entry["measured_at"], entry["artifact_sha256"]};
 }
 
-const Cell& checked(const Cell& value, const Column& column) {
+Cell checked(const Cell& value, const Column& column) {
   if (value.index() == 0 && column.is_required) throw InputError("it has no " + column.name);
   const bool is_whole = std::holds_alternative<int64_t>(value);
   const bool fits = column.type == "INTEGER" ? is_whole

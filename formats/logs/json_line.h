@@ -26,11 +26,13 @@ class JsonLine {
  private:
   struct Document : rapidjson::Document {
     using rapidjson::Document::Document;
-    // These hide the handler's own, and count the depth.
+    // RapidJSON's handlers have no virtual methods: these hide the document's own, and count the depth.
+    // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
     bool StartObject() { return ++depth <= deepest && rapidjson::Document::StartObject(); }
     bool StartArray() { return ++depth <= deepest && rapidjson::Document::StartArray(); }
     bool EndObject(rapidjson::SizeType size) { return depth-- > 0 && rapidjson::Document::EndObject(size); }
     bool EndArray(rapidjson::SizeType size) { return depth-- > 0 && rapidjson::Document::EndArray(size); }
+    // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
     int depth = 0;
   };
