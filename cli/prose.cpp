@@ -87,7 +87,8 @@ std::string standings_report(const pb::Job& job) {
     return std::format("  {:<18}{}\n", name, text);
   };
   const auto speed = [](const pb::Record& record) {
-    return std::format("{:.4g} ms, {:.1f} GFLOP/s", record.timing().time_ms(), record.gflops());
+    return std::format("{:.4g} ms, {:.1f} GFLOP/s{}", record.timing().time_ms(), record.gflops(),
+                       record.imported_at().empty() ? "" : " (imported)");
   };
   std::string text = job.has_best_own() ? row("ours", speed(job.best_own())) : "";
   for (const pb::Library& library : job.libraries()) {

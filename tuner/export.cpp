@@ -23,6 +23,9 @@ pb::Package export_kernel(const Services& services, const pb::ExportRequest& wan
   if (result.has_failure())
     throw std::runtime_error(
         concat("cannot export: ", result.failure().message(), '\n', result.failure().log()));
+  if (result.functions_size() != package.records_size())
+    throw std::runtime_error(
+        concat("cannot export: ", result.worker(), " did not name a function for each kernel"));
 
   *package.mutable_files() = result.files();
   *package.mutable_functions() = result.functions();

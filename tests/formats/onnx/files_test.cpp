@@ -21,7 +21,7 @@ const std::string open_sizes =
     net("float[batch,length,8] tokens, float[batch,length,4] skip, float[spare] unused", "float[8,4] w",
         "p = MatMul(tokens, w) y = Add(p, skip)");
 
-TEST_CASE("--input-shape is read as people type it, and settles a symbol for every input") {
+TEST_CASE("an input's shape is read as people type it, and settles a symbol for every input") {
   for (const char* flag : {"tokens=2x3x8", " Tokens = 2 X 3 X 8 ", "tokens=2,3,8", "tokens=[2, 3, 8]",
                            "tokens:2x3x8", "tokens=(2,3,8,)", "tokens=2×3×8", "skip=2x3x4",
                            "tokens=2,3,8,skip=2,3,4", "tokens=2x3x8 skip=2x3x4"}) {

@@ -299,6 +299,21 @@ TEST_CASE("a damaged stored kernel is reported, and the next job replaces it") {
   CHECK(pool.tune(export_it).code == 0);
 }
 
+TEST_CASE("a builder's export that names no function is an error") {
+  const Pool pool;
+  const Script nameless = [](const pb::Task& task) {
+    pb::Result result = made_up_result(task);
+    result.clear_functions();
+    return std::vector{result};
+  };
+  const FakeFleet fleet(pool.address,
+                        {FakeWorker::builder("odd").with(nameless), FakeWorker::runner("runner")});
+  pool.ask(roomy + trials(1));
+  const Outcome outcome = pool.tune(Words{"export", "--name", "kernel", "--out", pool.path("out")} + roomy);
+  CHECK(outcome.code == 1);
+  CHECK_THAT(outcome.err, ContainsSubstring("odd did not name a function"));
+}
+
 TEST_CASE("a disk that takes no more interrupts the job with the reason, and the job can be resumed") {
   Pool pool;
   const auto limit_files = [&](rlim_t bytes) {

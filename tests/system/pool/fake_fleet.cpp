@@ -39,6 +39,8 @@ pb::Result made_up_result(const pb::Task& task, double seconds) {
   pb::Result result;
   result.set_seconds(seconds);
   if (task.has_build()) result.mutable_artifact()->set_source(task.build().config());
+  for (int i = 0; i < task.export_kernel().kernels_size(); ++i)
+    result.add_functions(task.export_kernel().name());
   if (task.measure().mode() == pb::MeasureTask::COMPARE) return result;
   for (const pb::Artifact& kernel : task.measure().kernels()) {
     pb::Timing& timing = *result.add_timings();
