@@ -95,7 +95,7 @@ TEST_CASE("a miss is queued once, and tuned by `tune resume` or by a server") {
 TEST_CASE("a record of another template or compiler is flagged, and measured again with no search") {
   const Site site;
   const Words sparse{"--task",     "bsr", "--shape",   "m=5",
-                     "--provider", "own", "--weights", TUNERD_FIXTURES "/bsr.npz"};
+                     "--provider", "own", "--weights", std::string(TUNERD_FIXTURES) + "/bsr.npz"};
   const Json fresh = tuned(site, small);
   tuned(site, sparse);
   CHECK(fresh["stale"] == false);
