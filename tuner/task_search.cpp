@@ -60,8 +60,13 @@ void TaskSearch::for_each_past_trial(const std::function<void(const db::PastTria
 }
 
 std::optional<Point> TaskSearch::locate(const std::string& config) const {
-  const std::optional<Point> point = carried_point(config, tuning_.space, space_);
-  return point && space_.legal(*point) ? point : std::nullopt;
+  try {
+    const std::optional<Point> point = carried_point(config, tuning_.space, space_);
+    return point && space_.legal(*point) ? point : std::nullopt;
+  } catch (const InputError&) {
+    // A hint that cannot be read must not end the job.
+    return std::nullopt;
+  }
 }
 
 // A template's new version is seldom far from its last.

@@ -314,6 +314,15 @@ TEST_CASE("a builder's export that names no function is an error") {
   CHECK_THAT(outcome.err, ContainsSubstring("odd did not name a function"));
 }
 
+TEST_CASE("an earlier template's configs that cannot be read do not stop a job") {
+  const Pool pool;
+  const FakeFleet fleet(pool.address, sound_workers());
+  pool.ask(roomy + trials(3));
+  db::Connection(pool.db(), db::Connection::Access::write)
+      .run_script("UPDATE trials SET template_version = 0, config = 'junk' || id");
+  CHECK(pool.ask(roomy + Words{"--trials", "3"}).json().at("valid") == 3);
+}
+
 TEST_CASE("a disk that takes no more interrupts the job with the reason, and the job can be resumed") {
   Pool pool;
   const auto limit_files = [&](rlim_t bytes) {
