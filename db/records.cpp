@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "db/trials.h"
+#include "db/workload_row.h"
 #include "proto/blob.h"
 
 namespace tunerd::db {
@@ -32,14 +33,7 @@ std::string has_a_record(bool own_only) {
 
 pb::Record read_key(Rows& row) {
   pb::Record record;
-  record.mutable_workload()->set_task(row.text());
-  record.mutable_workload()->set_shape(row.text());
-  record.mutable_workload()->set_layout(row.text());
-  record.mutable_workload()->set_dtype(row.text());
-  record.mutable_workload()->set_epilogue(row.text());
-  record.mutable_workload()->set_deterministic(row.integer() != 0);
-  record.mutable_workload()->set_direct(row.integer() != 0);
-  record.mutable_workload()->set_threads(row.integer());
+  *record.mutable_workload() = read_workload(row);
   record.set_pattern_hash(row.text());
   record.set_cache(row.text());
   *record.mutable_device() = read_device(row);

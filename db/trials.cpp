@@ -1,6 +1,7 @@
 #include "db/trials.h"
 
 #include "base/text.h"
+#include "db/workload_row.h"
 #include "proto/convert.h"
 
 namespace tunerd::db {
@@ -26,15 +27,7 @@ pb::Trial read_trial(Rows& row) {
   trial.set_worker(row.text());
   trial.set_provider(row.text());
   trial.set_imported_at(row.text());
-  pb::Workload& workload = *trial.mutable_workload();
-  workload.set_task(row.text());
-  workload.set_shape(row.text());
-  workload.set_layout(row.text());
-  workload.set_dtype(row.text());
-  workload.set_epilogue(row.text());
-  workload.set_deterministic(row.integer() != 0);
-  workload.set_direct(row.integer() != 0);
-  workload.set_threads(row.integer());
+  *trial.mutable_workload() = read_workload(row);
   if (const std::string status = row.text(); status != name_of(Status::ok)) {
     pb::Failure& failure = *trial.mutable_failure();
     failure.set_kind(status);
