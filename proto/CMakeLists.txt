@@ -6,7 +6,8 @@ function(tunerd_generate target language level)
     set(plugin GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
       PLUGIN "protoc-gen-grpc=\$<TARGET_FILE:gRPC::grpc_cpp_plugin>")
   endif()
-  protobuf_generate(TARGET ${target} LANGUAGE ${language} APPEND_PATH PROTOS ${files} OUT_VAR made ${plugin})
+  protobuf_generate(TARGET ${target} LANGUAGE ${language} APPEND_PATH IMPORT_DIRS ${TUNERD_ROOT}/proto
+    PROTOS ${files} OUT_VAR made ${plugin})
   set_source_files_properties(${made} PROPERTIES COMPILE_OPTIONS "-O${level};-w")
   target_include_directories(${target} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()

@@ -9,6 +9,23 @@ set(folders base schedules program providers proto access formats worker builder
 set(libraries llvm/ lld/ nvrtc.h xgboost/ sqlite3.h)
 set(homes builder builder builder tuner db)
 
+# The same within tuner/. The files at its top are for all of them.
+set(tuner_folders search replay trials jobs answers exchange web daemon)
+
+set(allowed "")
+foreach(folder IN ITEMS . ${tuner_folders})
+  list(APPEND allowed ${folder})
+  file(GLOB files RELATIVE ${root} ${root}/tuner/${folder}/*.h ${root}/tuner/${folder}/*.cpp)
+  foreach(file IN LISTS files)
+    file(STRINGS ${root}/${file} includes REGEX "^#include")
+    foreach(include IN LISTS includes)
+      if(include MATCHES "\"tuner/([a-z]+)/" AND NOT CMAKE_MATCH_1 IN_LIST allowed)
+        message(SEND_ERROR "${file}: ${include}: tuner/${CMAKE_MATCH_1} comes after tuner/${folder}")
+      endif()
+    endforeach()
+  endforeach()
+endforeach()
+
 set(allowed "")
 foreach(folder IN LISTS folders)
   list(APPEND allowed ${folder})

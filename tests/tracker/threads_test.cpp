@@ -10,7 +10,7 @@
 #include "base/mailbox.h"
 #include "base/random.h"
 #include "tracker/lease_table.h"
-#include "tuner/reservations.h"
+#include "tuner/jobs/reservations.h"
 
 namespace tunerd {
 namespace {

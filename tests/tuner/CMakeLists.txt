@@ -1,4 +1,4 @@
-tunerd_test(tuner SOURCES allotment_test.cpp stopping_test.cpp LIBRARIES tunerd_tuner)
+tunerd_test(tuner SOURCES allotment_test.cpp stopping_test.cpp LIBRARIES tunerd_jobs)
 find_package(ZLIB REQUIRED)
 tunerd_test(search
   SOURCES features_test.cpp gaussian_process_test.cpp replay_test.cpp search_test.cpp

@@ -1,4 +1,4 @@
-#include "tuner/allotment.h"
+#include "tuner/jobs/allotment.h"
 
 #include <catch2/catch_test_macros.hpp>
 

@@ -1,10 +1,10 @@
-#include "tuner/stopping.h"
+#include "tuner/jobs/stopping.h"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
 #include "proto/convert.h"
-#include "tuner/evaluator.h"
+#include "tuner/trials/evaluator.h"
 
 namespace tunerd {
 namespace {

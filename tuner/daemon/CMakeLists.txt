@@ -4,7 +4,7 @@ tunerd_program(tunerd
     http_server.cpp inquiry_service.cpp kernel_data_service.cpp main.cpp metrics.cpp output_quota.cpp pool_service.cpp
     reception.cpp records_service.cpp served_service.cpp server.cpp tuner_service.cpp
   LIBRARIES
-    tunerd_exchange tunerd_inquiry tunerd_rpc tunerd_served tunerd_tuner tunerd_web gRPC::grpc++_reflection
+    tunerd_answers tunerd_exchange tunerd_rpc tunerd_web gRPC::grpc++_reflection
     OpenSSL::SSL anl)
 # cpp-httplib is slow to optimise, and does little of the work of an answer.
 set_source_files_properties(http_server.cpp PROPERTIES COMPILE_OPTIONS -O0)

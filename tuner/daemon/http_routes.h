@@ -6,7 +6,7 @@
 #include "tuner/daemon/http_server.h"
 #include "tuner/daemon/metrics.h"
 #include "tuner/daemon/settings.h"
-#include "tuner/job_manager.h"
+#include "tuner/jobs/job_manager.h"
 
 namespace tunerd {
 

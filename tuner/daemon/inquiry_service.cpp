@@ -1,8 +1,8 @@
 #include <inquiry.grpc.pb.h>
 
 #include "db/kernel_data.h"
+#include "tuner/answers/inquiry.h"
 #include "tuner/daemon/rpc_services.h"
-#include "tuner/inquiry.h"
 
 namespace tunerd {
 namespace {

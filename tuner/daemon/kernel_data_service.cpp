@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "db/kernel_data.h"
 #include "tuner/daemon/rpc_services.h"
-#include "tuner/own_kernels.h"
+#include "tuner/trials/own_kernels.h"
 
 namespace tunerd {
 namespace {

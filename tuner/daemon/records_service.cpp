@@ -2,11 +2,11 @@
 
 #include "program/log.h"
 #include "proto/convert.h"
-#include "tuner/backlog.h"
+#include "tuner/answers/backlog.h"
+#include "tuner/answers/marks.h"
 #include "tuner/daemon/rpc_services.h"
 #include "tuner/daemon/settings.h"
-#include "tuner/marks.h"
-#include "tuner/own_kernels.h"
+#include "tuner/trials/own_kernels.h"
 
 namespace tunerd {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "tuner/daemon/blob_store.h"
 #include "tuner/daemon/reception.h"
-#include "tuner/job_manager.h"
+#include "tuner/jobs/job_manager.h"
 
 namespace grpc {
 class Service;

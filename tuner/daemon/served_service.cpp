@@ -1,7 +1,7 @@
 #include <served.grpc.pb.h>
 
+#include "tuner/answers/served.h"
 #include "tuner/daemon/rpc_services.h"
-#include "tuner/served.h"
 
 namespace tunerd {
 namespace {

@@ -6,10 +6,10 @@
 #include "db/trials.h"
 #include "program/log.h"
 #include "proto/convert.h"
-#include "tuner/commands.h"
+#include "tuner/answers/commands.h"
+#include "tuner/answers/shipping.h"
 #include "tuner/daemon/rpc_services.h"
-#include "tuner/own_kernels.h"
-#include "tuner/shipping.h"
+#include "tuner/trials/own_kernels.h"
 
 namespace tunerd {
 namespace {

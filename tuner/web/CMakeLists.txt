@@ -13,9 +13,7 @@ add_custom_command(OUTPUT ${page_text}
 
 tunerd_library(web
   SOURCES api.cpp findings.cpp job_views.cpp page.cpp record_views.cpp report.cpp ${page_text}
-  PUBLIC tunerd_tuner
+  PUBLIC tunerd_jobs
   PRIVATE tunerd_db_inquiry tunerd_explain_from_proto ZLIB::ZLIB absl::strings)
-protobuf_generate(TARGET tunerd_web PROTOS page.proto APPEND_PATH IMPORT_DIRS ${TUNERD_ROOT}/proto OUT_VAR messages)
-set_source_files_properties(${messages} PROPERTIES COMPILE_OPTIONS "-O0;-w")
-target_include_directories(tunerd_web SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+tunerd_generate(tunerd_web cpp 0 page)
 set_source_files_properties(page.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_BINARY_DIR})

@@ -7,7 +7,7 @@
 
 #include "db/jobs.h"
 #include "db/overview.h"
-#include "tuner/job_manager.h"
+#include "tuner/jobs/job_manager.h"
 #include "tuner/web/findings.h"
 
 namespace tunerd::web {

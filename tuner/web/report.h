@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "tuner/job_manager.h"
+#include "tuner/jobs/job_manager.h"
 
 namespace tunerd::web {
 
