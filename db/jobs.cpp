@@ -33,7 +33,14 @@ void count_trials(Connection& connection, pb::Job& job, double flops) {
   }
 }
 
-void load_parts(Connection& connection, StoredJob& stored) {
+template <typename Standing>
+void read_cause(Rows& row, Detail detail, Standing& standing) {
+  const std::string bytes = row.text();
+  if (detail == Detail::whole && !bytes.empty() && !standing.mutable_cause()->ParseFromString(bytes))
+    throw Error("the stored cause of a failed job is damaged");
+}
+
+void load_parts(Connection& connection, Detail detail, StoredJob& stored) {
   pb::Job& job = stored.job;
   for (const pb::Part& part : job.spec().parts()) {
     *job.add_parts()->mutable_part() = part;
@@ -41,14 +48,15 @@ void load_parts(Connection& connection, StoredJob& stored) {
   }
   stored.part_tasks.resize(job.parts_size());
   for (Rows rows = connection.query(
-           "SELECT part, task, reason, converged_at FROM job_parts WHERE job = ? AND part < ?", job.id(),
-           job.parts_size());
+           "SELECT part, task, reason, converged_at, cause FROM job_parts WHERE job = ? AND part < ?",
+           job.id(), job.parts_size());
        rows.next();) {
     const auto part = static_cast<int>(rows.integer());
     pb::PartStanding& standing = *job.mutable_parts(part);
     stored.part_tasks[part] = rows.integer();
     standing.set_reason(rows.text());
     standing.set_converged_at(rows.integer());
+    read_cause(rows, detail, standing);
   }
 }
 
@@ -68,7 +76,7 @@ void count_trials_of_parts(Connection& connection, StoredJob& stored) {
     standing.set_trials(rows.integer());
     standing.set_valid(rows.integer());
     standing.set_best_ms(rows.real());
-    if (standing.valid() > 0) continue;
+    if (standing.valid() > 0 || standing.has_cause()) continue;
     *standing.mutable_cause() =
         TrialCursor{job.id(), rows.integer() - 1}.next_page(connection).at(0).failure();
     if (job.state() == job_state::failed && !job.has_cause()) *job.mutable_cause() = standing.cause();
@@ -127,22 +135,23 @@ void end_job(Connection& connection, const pb::Job& job) {
         job.id());
   for (int part = 0; part < job.parts_size(); ++part) {
     connection.execute(
-        "INSERT INTO job_parts (job, part, reason, converged_at) VALUES (?1, ?2, ?3, ?4) "
-        "ON CONFLICT DO UPDATE SET reason = ?3, converged_at = ?4",
-        job.id(), part, job.parts(part).reason(), job.parts(part).converged_at());
+        "INSERT INTO job_parts (job, part, reason, converged_at, cause) VALUES (?1, ?2, ?3, ?4, ?5) "
+        "ON CONFLICT DO UPDATE SET reason = ?3, converged_at = ?4, cause = ?5",
+        job.id(), part, job.parts(part).reason(), job.parts(part).converged_at(),
+        Bytes{job.parts(part).cause().SerializeAsString()});
   }
   connection.execute(
-      "UPDATE jobs SET state = ?, reason = ?, bad_input = ?, seconds = ?, converged_at = ?, learned_from = ? "
-      "WHERE id = ?",
+      "UPDATE jobs SET state = ?, reason = ?, bad_input = ?, seconds = ?, converged_at = ?, learned_from = "
+      "?, "
+      "cause = ? WHERE id = ?",
       job.state(), job.reason(), job.bad_input(), job.seconds(), job.converged_at(),
-      join(job.learned_from(), "\n"), job.id());
+      join(job.learned_from(), "\n"), Bytes{job.cause().SerializeAsString()}, job.id());
 }
 
 StoredJob load_job(Connection& connection, int64_t id, Detail detail) {
   Rows row = connection.query(
       "SELECT command, ending, jobs.task, state, reason, bad_input, seconds, converged_at, learned_from, "
-      "created_at, imported_at, spec, device_kind, "
-      "architecture, device, flops "
+      "created_at, imported_at, cause, spec, device_kind, architecture, device, flops "
       "FROM jobs LEFT JOIN tasks ON tasks.id = jobs.task WHERE jobs.id = ?",
       id);
   if (!row.next()) throw NotFoundError(concat("there is no job ", id, "; `tune jobs` lists them"));
@@ -159,16 +168,17 @@ StoredJob load_job(Connection& connection, int64_t id, Detail detail) {
   }
   job.set_created_at(row.text());
   job.set_imported_at(row.text());
+  read_cause(row, detail, job);
   *job.mutable_spec() = read_spec(row, id);
   stored.device = read_device(row);
   job.set_device(stored.device.model());
   const bool is_model = !job.spec().parts().empty();
-  if (is_model) load_parts(connection, stored);
+  if (is_model) load_parts(connection, detail, stored);
   if (detail == Detail::outline) return stored;
   count_trials(connection, job, is_model ? 0 : row.real());
   if (is_model) {
     count_trials_of_parts(connection, stored);
-  } else if (job.state() == job_state::failed && job.trials() > 0) {
+  } else if (job.state() == job_state::failed && job.trials() > 0 && !job.has_cause()) {
     // With no valid trial, the default config's failure says most.
     const pb::Trial telling =
         TrialCursor{id, job.valid() == 0 ? 0 : job.trials() - 1}.next_page(connection).at(0);

@@ -19,7 +19,7 @@ void set_job_embedded(Connection& connection, int64_t job, bool embedded);
 // Remembers that the running job is to end as cancelled or as interrupted. The first overrules the second.
 void set_job_ending(Connection& connection, int64_t job, const std::string& state);
 void set_job_seconds(Connection& connection, int64_t job, double seconds);
-// Stores the state, the reason, the seconds, and how the search went.
+// Stores the state, the reason, the cause, the seconds, and how the search went.
 void end_job(Connection& connection, const pb::Job& job);
 
 struct StoredJob {

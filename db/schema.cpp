@@ -256,6 +256,11 @@ CREATE TABLE kernel_data (
                                 R"sql(
 -- The default config's, in the same finals: a JSON array. Empty where they were not kept.
 ALTER TABLE records ADD COLUMN default_samples_ms TEXT NOT NULL DEFAULT '[]';
+)sql",
+                                R"sql(
+-- A Failure message, where the finals failed. Any other cause is a trial's, and is read from there.
+ALTER TABLE jobs ADD COLUMN cause BLOB NOT NULL DEFAULT x'';
+ALTER TABLE job_parts ADD COLUMN cause BLOB NOT NULL DEFAULT x'';
 )sql"};
 
 }  // namespace

@@ -5,10 +5,10 @@ set(libraries access command_line emulated exchange formats lock logs onnx onnx_
 list(TRANSFORM libraries PREPEND tunerd_)
 
 file(GLOB_RECURSE parsers RELATIVE ${TUNERD_ROOT} ${TUNERD_ROOT}/formats/*.cpp)
-list(APPEND parsers access/tokens.cpp base/text.cpp client/query.cpp client/snapshot.cpp
+list(APPEND parsers access/tokens.cpp base/text.cpp client/query.cpp client/snapshot.cpp db/merge.cpp
   program/named_file.cpp program/settings.cpp proto/config_json.cpp schedules/bsr/pattern.cpp
   schedules/config_text.cpp schedules/shape_text.cpp tuner/exchange/entry_check.cpp
-  tuner/exchange/entry_text.cpp tuner/replay/recorded_space.cpp)
+  tuner/exchange/entry_text.cpp tuner/exchange/import.cpp tuner/replay/recorded_space.cpp)
 foreach(name checks expression functions options parser spelling tokens value)
   list(APPEND parsers schedules/user/${name}.cpp)
 endforeach()

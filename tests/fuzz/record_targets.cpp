@@ -17,6 +17,7 @@
 #include "tests/formats/made_up_results.h"
 #include "tests/formats/npy_bytes.h"
 #include "tests/fuzz/target.h"
+#include "tests/tuner/exchange_rig.h"
 #include "tuner/exchange/entry_check.h"
 #include "tuner/exchange/entry_text.h"
 #include "tuner/replay/recorded_space.h"
@@ -100,6 +101,32 @@ Inputs dump_lines() {
                          {"proved", 1},
                          {"artifact", artifact},
                          {"artifact_sha256", sha256_of(artifact)}}})};
+}
+
+// Whatever an import has taken can be read, dumped, and imported again.
+void merge_dump(const std::string& input) {
+  // Making a database takes far longer than the rest.
+  static testing::Tuned store;
+  store.run(
+      "DELETE FROM pins; DELETE FROM records; DELETE FROM bans; DELETE FROM disqualified; DELETE FROM trials;"
+      "DELETE FROM job_libraries; DELETE FROM job_parts; DELETE FROM jobs; DELETE FROM tasks;"
+      "DELETE FROM log_lines; DELETE FROM log_workloads");
+  store.import(split(input, "\n"));
+  const std::string refusal = refusal_of([&] {
+    store.database.read([](db::Connection& reader) {
+      for (const int64_t job : db::all_jobs(reader)) db::load_job(reader, job);
+      for (const int64_t task : db::served_tasks(reader)) db::all_records(reader, task);
+    });
+    const std::string again = store.import(store.dump());
+    ensure(again.starts_with("0 imported") && again.ends_with("duplicates"), again);
+  });
+  ensure(refusal == "accepted", refusal);
+}
+
+Inputs whole_dumps() {
+  testing::Tuned source;
+  source.add_every_kind();
+  return {source.dump_text("")};
 }
 
 void read_lock(const std::string& input) {
@@ -203,6 +230,7 @@ Targets record_targets() {
   return {{"autotvm", read_log, log_lines},
           {"results", read_results, [] { return Inputs{testing::open_cache, testing::t4_file}; }},
           {"dump", read_dump_line, dump_lines},
+          {"merge", merge_dump, whole_dumps},
           {"lock", read_lock, locks},
           {"snapshot", read_snapshot, snapshots},
           {"space", read_space}};

@@ -11,10 +11,14 @@ from support import BUILD, WORKLOADS, dense_case
 import tunerd
 
 
-def test_cuda_kernels(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+@pytest.fixture
+def stand_in_gpu(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("TUNERD_CUDA_DRIVER", str(BUILD / "stand_in/libcuda.so.1"))
     monkeypatch.setenv("TUNERD_STAND_IN_KERNELS", str(tmp_path))
     monkeypatch.setenv("TUNERD_DB", str(tmp_path / "records.db"))
+
+
+def test_cuda_kernels(stand_in_gpu: None) -> None:
     job = tunerd.tune([WORKLOADS["dense"], WORKLOADS["bsr"]], target="cuda", provider="own", trials=2)
     assert [task.best.target for task in job.tasks] == ["cuda", "cuda"]
 
@@ -28,3 +32,18 @@ def test_cuda_kernels(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     subprocess.run(
         [sys.executable, "-B", Path(__file__).with_name("gpu_user.py")], env=os.environ | settings, check=True
     )
+
+
+def test_a_kernel_of_ones_own(stand_in_gpu: None) -> None:
+    spec = Path(__file__).parents[2] / "examples/kernels/reduce/reduce.json"
+    with pytest.raises(tunerd.NotFoundError):
+        tunerd.best_record(kernel=spec)
+
+    trust = {"block_size_x": 32, "use_shuffle": True}
+    job = tunerd.tune(kernel=spec, target="cuda", trust=trust, tolerance=1e-3, trials=2, tuner="grid")
+    assert (job.state, job.trials) == ("done", 2)
+    assert tunerd.best_record(kernel=spec) == job.best
+    assert set(job.best.config) == {"block_size_x", "sums_per_thread", "use_shuffle"}
+
+    with pytest.raises(tunerd.InputError, match="'7'"):
+        tunerd.tune(kernel=spec, trust={"block_size_x": 7})

@@ -1,7 +1,9 @@
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "db/connection.h"
 #include "formats/npy.h"
 #include "tests/system/harness.h"
@@ -110,6 +112,20 @@ TEST_CASE("a trusted config that fails is the task's fault") {
   const Outcome unknown = site.tune(Words{"check", "--trust", R"({"Block": 7})"} + kernel);
   CHECK(unknown.code == 2);
   CHECK_THAT(unknown.err, ContainsSubstring("trust") && ContainsSubstring("'7'"));
+}
+
+TEST_CASE("a hang is laid on whichever of the trusted config and the one under trial has it") {
+  // The runner loads the trusted config first.
+  const bool trusted_hangs = GENERATE(true, false);
+  Site site;
+  site.use_stand_in_gpu();
+  site.environment.push_back(concat("TUNERD_STAND_IN_FAULT=hang:", trusted_hangs ? 1 : 2));
+  site.environment.push_back("TUNERD_STAND_IN_MODULE_LIST=" + site.path("modules"));
+  const Words flags{"check", "--device", "cuda:0", "--trust", "Block=64", "--timeout", "1", "--json"};
+  const Json failure = site.tune(flags + write_kernel(site)).json()["failure"];
+  CHECK(failure["kind"] == "timeout");
+  CHECK(failure["blame"] == (trusted_hangs ? "task" : "config"));
+  CHECK(failure["message"].get<std::string>().starts_with("the trusted config fails") == trusted_hangs);
 }
 
 TEST_CASE("a user's kernel is tuned, and a reference that was given once stays in force") {

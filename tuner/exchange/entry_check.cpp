@@ -75,6 +75,7 @@ void check_entry(const db::Entry& entry) {
   if (entry.has("config")) check_config(entry.text("config"));
   check_samples(entry, "samples_ms");
   check_samples(entry, "default_samples_ms");
+  expect(pb::Failure().ParseFromString(entry.text("cause")), "its cause is damaged");
   if (entry.has("device_kind")) {
     const std::string target = entry.text("device_kind") + ':' + entry.text("architecture");
     expect(Target::parse(target).text() == target, "its target is not in its one spelling");

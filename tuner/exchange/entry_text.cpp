@@ -22,7 +22,7 @@ constexpr int dump_version = 1;
 constexpr std::array renamed{std::pair{"device_kind"sv, "target"sv}, std::pair{"number"sv, "index"sv}};
 constexpr std::array truths{"bad_input"sv, "confirmed"sv, "current"sv, "deterministic"sv, "direct"sv,
                             "proved"sv,    "retired"sv,   "settled"sv, "throttled"sv,     "unchecked"sv};
-constexpr std::array binaries{"artifact"sv, "spec"sv};
+constexpr std::array binaries{"artifact"sv, "cause"sv, "spec"sv};
 constexpr std::array csv_columns{
     "source"sv,        "task"sv,    "shape"sv,    "layout"sv,       "dtype"sv,    "epilogue"sv,
     "deterministic"sv, "direct"sv,  "threads"sv,  "pattern_hash"sv, "cache"sv,    "device_kind"sv,

@@ -68,7 +68,7 @@ class Finals {
       const auto heat = waiting.first(std::min(heat_size, waiting.size()));
       waiting = waiting.subspan(heat.size());
       enter({heat.begin(), heat.end()});
-      if (finalists_.empty() && waiting.empty() && last_failure_.empty()) return;
+      if (finalists_.empty() && waiting.empty() && !last_failure_) return;
       run_heat();
       if (waiting.empty() || 2 * count_upheld(heat) >= heat_size) break;
       keep_leaders_and_default();
@@ -95,7 +95,7 @@ class Finals {
       if (built.kernel) {
         finalists_.push_back({built.trial.config(), tuning_.series.template_version, built.kernel});
       } else {
-        last_failure_ = built.trial.failure().message();
+        last_failure_ = built.trial.failure();
       }
     }
   }
@@ -177,7 +177,7 @@ class Finals {
   void drop(const Finalist& finalist, const pb::Failure& failure, bool device_works) {
     log::warning("a finalist failed",
                  {{"job", tuning_.job}, {"config", finalist.config}, {"reason", failure.message()}});
-    last_failure_ = failure.message();
+    last_failure_ = evaluator_.explained(failure, finalist.config);
     if (!db::condemns_config(failure)) return;
     services_.database.write([&](db::Connection& writer) {
       if (device_works)
@@ -188,9 +188,7 @@ class Finals {
   }
 
   void store_winners() {
-    if (finalists_.empty())
-      throw std::runtime_error("every finalist failed when it was timed again, which points to the device: " +
-                               last_failure_);
+    if (finalists_.empty()) throw FinalsFailed(last_failure_.value_or(pb::Failure()));
     const auto plain = std::ranges::find(finalists_, default_config_, &Finalist::config);
     const pb::Timing of_default = plain != finalists_.end() ? *plain->timing : pb::Timing();
     services_.database.write([&](db::Connection& writer) {
@@ -216,7 +214,7 @@ class Finals {
   Evaluator evaluator_;
   std::string default_config_;
   std::vector<Finalist> finalists_;
-  std::string last_failure_;
+  std::optional<pb::Failure> last_failure_;
 };
 
 }  // namespace

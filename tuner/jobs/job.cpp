@@ -116,8 +116,12 @@ class JobRun {
     const double seconds = state_.seconds();
     const pb::Job before = std::exchange(state_, describe_job(services_, state_.id()));
     state_.set_seconds(seconds);
-    for (int i = 0; i < state_.parts_size(); ++i)
+    // What failed before the job was resumed gets another try.
+    state_.clear_cause();
+    for (int i = 0; i < state_.parts_size(); ++i) {
       state_.mutable_parts(i)->set_reason(before.parts(i).reason());
+      state_.mutable_parts(i)->clear_cause();
+    }
     for (const TaskSet::Member& member : tasks_->members()) show(member);
     post({});
   }
@@ -215,6 +219,7 @@ class JobRun {
     // A job that was stopped must stay one that the same command resumes. It fails when it reaches its end.
     if (failed_parts_.empty() || has_trials_left()) return;
     const pb::PartStanding& first = state_.parts(std::ranges::min(failed_parts_));
+    if (first.has_cause()) *state_.mutable_cause() = first.cause();
     throw std::runtime_error(concat(failed_parts_.size(), " of ", state_.parts_size(),
                                     " tasks failed; the first, ", workload_flags(first.part().workload()),
                                     ": ", first.reason()));
@@ -233,7 +238,13 @@ class JobRun {
       const Patience patience = patience_during(concat(
           finals_activity, is_model() ? concat(", task ", member.part + 1, " of ", spec_.parts_size()) : ""));
       patience({});
-      hold_finals(services_, tuning, patience);
+      try {
+        hold_finals(services_, tuning, patience);
+      } catch (const FinalsFailed& failed) {
+        *(is_model() ? state_.mutable_parts(static_cast<int>(member.part))->mutable_cause()
+                     : state_.mutable_cause()) = failed.cause;
+        throw;
+      }
       if (served()) return;
       if (task.trials() == 0 && !task.reason().empty() && !told_to_stop())
         throw std::runtime_error("earlier jobs have tried every config of the space, and none was valid");

@@ -263,6 +263,11 @@ Reply Evaluator::race(const std::vector<Kernel>& kernels, const Patience& patien
   return call(shared_->measurement(pb::MeasureTask::RACE, kernels), patience);
 }
 
+pb::Failure Evaluator::explained(pb::Failure failure, const std::string& config) const {
+  shared_->explain(failure, config, true);
+  return failure;
+}
+
 Reply Evaluator::execute(const Evaluation& built, bool already_compared, std::vector<Blob> inputs,
                          const std::vector<std::string>& names, const Patience& patience) const {
   Work work = shared_->measurement(pb::MeasureTask::EXECUTE, {built.kernel});

@@ -55,6 +55,8 @@ class Evaluator {
   // another.
   std::vector<Evaluation> build(const std::vector<std::string>& configs, const Patience& patience);
   Reply race(const std::vector<Kernel>& kernels, const Patience& patience) const;
+  // The failure of a race of that config alone, with its device and a command that reproduces it.
+  pb::Failure explained(pb::Failure failure, const std::string& config) const;
   // The inputs of a user's kernel replace the arguments of these names.
   Reply execute(const Evaluation& built, bool already_compared, std::vector<Blob> inputs,
                 const std::vector<std::string>& names, const Patience& patience) const;

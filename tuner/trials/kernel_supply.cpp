@@ -29,6 +29,16 @@ Blob copy_out(const Services& services, const user::Contents& contents) {
   return blob;
 }
 
+void blame_trusted_config(pb::Failure& failure, std::string_view that_it) {
+  if (blames(failure, Blame::config)) failure.set_blame(name_of(Blame::task));
+  failure.set_message(concat("the trusted config ", that_it, ": ", failure.message()));
+}
+
+bool hung_or_crashed(const pb::Failure& failure) {
+  return blames(failure, Blame::config) &&
+         (failure.kind() == name_of(Status::timeout) || failure.kind() == name_of(Status::crash));
+}
+
 }  // namespace
 
 KernelSupply::KernelSupply(const Services& services, const Request& request, const pb::Device& device)
@@ -73,9 +83,7 @@ void KernelSupply::resubmit(Tracker::Id owner, Work work) {
         self->trusted_ = std::make_shared<const pb::Artifact>(std::move(*reply.result.mutable_artifact()));
         return self->resubmit(owner, work);
       }
-      pb::Failure& failure = *reply.result.mutable_failure();
-      if (blames(failure, Blame::config)) failure.set_blame(name_of(Blame::task));
-      failure.set_message("the trusted config does not build: " + failure.message());
+      blame_trusted_config(*reply.result.mutable_failure(), "does not build");
       work.done(std::move(reply));
     };
     return tracker_.submit(owner, std::move(build));
@@ -85,6 +93,30 @@ void KernelSupply::resubmit(Tracker::Id owner, Work work) {
   if (trusted) *task.mutable_trusted() = *trusted;
   for (const Blob& file : files_) task.add_kernel_files(file->digest);
   work.inputs.insert(work.inputs.begin(), files_.begin(), files_.end());
+  if (trusted && !trusted_ends_) {
+    work.done = [self = shared_from_this(), owner, work](Reply reply) {
+      self->find_culprit(owner, work, std::move(reply));
+    };
+  }
+  tracker_.submit(owner, std::move(work));
+}
+
+// A worker that has lost its child does not know which of the two kernels was running. So the trusted config
+// runs alone.
+void KernelSupply::find_culprit(Tracker::Id owner, Work work, Reply reply) {
+  if (!reply.result.has_failure()) trusted_ends_ = true;
+  if (trusted_ends_ || !hung_or_crashed(reply.result.failure())) return work.done(std::move(reply));
+  pb::MeasureTask& task = *work.task.mutable_measure();
+  task.set_mode(pb::MeasureTask::COMPARE);
+  task.set_already_compared(false);
+  task.clear_kernels();
+  *task.add_kernels() = task.trusted();
+  work.done = [self = shared_from_this(), done = work.done, reply](Reply alone) {
+    if (!alone.result.has_failure()) self->trusted_ends_ = true;
+    if (!hung_or_crashed(alone.result.failure())) return done(reply);
+    blame_trusted_config(*alone.result.mutable_failure(), "fails");
+    done(std::move(alone));
+  };
   tracker_.submit(owner, std::move(work));
 }
 

@@ -22,11 +22,13 @@ class KernelSupply : public std::enable_shared_from_this<KernelSupply> {
 
  private:
   void resubmit(Tracker::Id owner, Work work);
+  void find_culprit(Tracker::Id owner, Work work, Reply reply);
 
   Tracker& tracker_;
   std::vector<Blob> files_;
   pb::BuildTask trusted_build_;  // No config: there is none.
   std::atomic<Kernel> trusted_;
+  std::atomic<bool> trusted_ends_ = false;  // It has been seen to run to its end.
 };
 
 }  // namespace tunerd

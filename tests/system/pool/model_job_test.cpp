@@ -166,6 +166,20 @@ TEST_CASE("a model's finals say which task they have reached, and are held again
   for (const pb::PartStanding& standing : job.parts()) CHECK(standing.best().confirmed());
 }
 
+TEST_CASE("a task whose finalists all fail has a cause, and leaves the others their records") {
+  const ModelPool pool;
+  const FakeFleet fleet = pool.fleet_with([](const pb::Task& task) {
+    const bool hangs = task.measure().mode() == pb::MeasureTask::RACE && is_of(task, heavy);
+    return hangs ? failing({Stage::run, Status::timeout, Blame::config, "it hangs"})(task) : taking(0)(task);
+  });
+  const pb::Job job = pool.run(model_of({{light, 1}, {heavy, 1}}, 10));
+  CHECK(job.state() == "failed");
+  CHECK(job.cause().message() == "it hangs");
+  CHECK(job.parts(1).cause().message() == "it hangs");
+  CHECK_FALSE(job.parts(0).has_cause());
+  CHECK(job.parts(0).best().confirmed());
+}
+
 TEST_CASE("a time budget ends a model's job, and still gives every task its default") {
   const ModelPool pool;
   const FakeFleet fleet = pool.fleet_with(taking(0.02));

@@ -223,6 +223,28 @@ TEST_CASE("a finalist that fails while the others pass is never served") {
   CHECK(pool.ledger.number("SELECT count(*) FROM disqualified") == 1);
 }
 
+TEST_CASE("a job whose finalists all fail keeps the whole report of one as its cause") {
+  Pool pool;
+  const Failure hang{Stage::run, Status::timeout, Blame::config, "it did not return", "the driver's words"};
+  const Script hangs_in_the_finals = [&](const pb::Task& task) {
+    return task.measure().mode() == pb::MeasureTask::RACE ? failing(hang)(task) : taking(0)(task);
+  };
+  const FakeFleet fleet(
+      pool.address, {FakeWorker::builder("builder"), FakeWorker::runner("one").with(hangs_in_the_finals)});
+  const Json job = pool.tune(roomy + trials(3) + json).json();
+  CHECK(job.at("state") == "failed");
+  CHECK(job.at("valid") == 3);
+  const Json& cause = job.at("cause");
+  CHECK(cause.at("kind") == "timeout");
+  CHECK(cause.at("log") == hang.log);
+  CHECK(cause.at("reproduce").get<std::string>().starts_with("tune check "));
+
+  const Site elsewhere;
+  write_file(elsewhere.path("dump"), pool.ask({"dump"}).out);
+  elsewhere.ask({"import", elsewhere.path("dump")});
+  CHECK(elsewhere.ask({"jobs"}).lines().at(0).at("cause") == cause);
+}
+
 TEST_CASE("a first config that is wrong and the fastest is no yardstick, and is never served") {
   Pool pool;
   std::string first;
