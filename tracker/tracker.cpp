@@ -30,6 +30,7 @@ bool well_formed(const Work& work, const Reply& reply) {
   if (work.task.has_build()) return result.has_artifact();
   if (!work.task.has_measure()) return true;
   const pb::MeasureTask& task = work.task.measure();
+  if (result.needs_kernel_data()) return task.workload().has_kernel() && !task.has_kernel_data();
   if (task.mode() == pb::MeasureTask::EXECUTE) return reply.outputs.size() == 1;
   const auto plausible = [](const pb::Timing& timing) {
     return std::isfinite(timing.time_ms()) && timing.time_ms() > 0;

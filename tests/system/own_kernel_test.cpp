@@ -121,7 +121,9 @@ TEST_CASE("a hang is laid on whichever of the trusted config and the one under t
   site.use_stand_in_gpu();
   site.environment.push_back(concat("TUNERD_STAND_IN_FAULT=hang:", trusted_hangs ? 1 : 2));
   site.environment.push_back("TUNERD_STAND_IN_MODULE_LIST=" + site.path("modules"));
-  const Words flags{"check", "--device", "cuda:0", "--trust", "Block=64", "--timeout", "1", "--json"};
+  const Words flags{"check",   "--device", "Stand-in sm_75 (simulated times)",
+                    "--trust", "Block=64", "--timeout",
+                    "1",       "--json"};
   const Json failure = site.tune(flags + write_kernel(site)).json()["failure"];
   CHECK(failure["kind"] == "timeout");
   CHECK(failure["blame"] == (trusted_hangs ? "task" : "config"));
@@ -255,6 +257,16 @@ TEST_CASE("a daemon that takes no code refreshes the other stale records") {
   CHECK_THAT(refresh.err, ContainsSubstring("Left stale: --kernel") && ContainsSubstring("--allow-kernels"));
   CHECK(site.ask(Words{"best"} + dense).json()["stale"] == false);
   CHECK(site.ask(Words{"best"} + kernel).json()["stale"] == true);
+}
+
+TEST_CASE("a runner that asks for the trusted config has not failed a timed trial") {
+  Site site;
+  site.use_stand_in_gpu();
+  const auto daemon = site.start_daemon({"--allow-kernels"});
+  const auto builder = site.start_builder();
+  const auto runner = site.start_runner({"--target", "cuda"});
+  CHECK(site.ask(write_kernel(site) + Words{"--trust", "default", "--trials", "2"}).json()["valid"] == 2);
+  CHECK_THAT(daemon->log(), ContainsSubstring("job ended") && !ContainsSubstring("trying a task again"));
 }
 
 TEST_CASE("a shared daemon takes code only with its flag, and from the role code") {
