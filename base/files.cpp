@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
-#include <sstream>
 #include <system_error>
 
 #include "base/host_name.h"
@@ -57,11 +57,17 @@ Descriptor memory_file(std::string_view contents) {
 }
 
 std::string read_file(const std::filesystem::path& path) {
-  const std::ifstream file(path, std::ios::binary);
+  // Not a stream, which would take a failed read for the end.
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) throw_errno("cannot read " + path.string());
-  std::ostringstream contents;
-  contents << file.rdbuf();
-  return std::move(contents).str();
+  std::string contents;
+  std::array<char, 1 << 16> piece{};
+  while (true) {
+    const ssize_t count = read(file.get(), piece.data(), piece.size());
+    if (count == 0) return contents;
+    if (count > 0) contents.append(piece.data(), count);
+    if (count < 0 && errno != EINTR) throw_errno("cannot read " + path.string());
+  }
 }
 
 void write_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write) {

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/host_memory.h"
 #include "base/host_name.h"
 #include "proto/convert.h"
 #include "worker/worker.h"
@@ -15,7 +16,7 @@ void WorkerSettings::add_flags(Command command) {
       .text("--name", "NAME", name, "Shown by `tune workers` (default: host and process id)")
       .text("--scratch", "DIR", scratch, "Where tensors wait (default: the temporary folder)")
       .bytes("--memory-limit", memory_limit_bytes,
-             "For each child process (default: 90% of the host's memory)")
+             "For each child process (default: 90% of the host's or the container's memory)")
       .text("--log-level", "LEVEL", log.level, "info (default), warning or error")
       .text("--log-format", "FORMAT", log.format, "text (default) or json");
 }
@@ -29,7 +30,7 @@ void WorkerSettings::apply(const std::string& program) {
   name = valid_utf8(name);
   if (scratch.empty()) scratch = std::filesystem::temp_directory_path();
   if (!std::filesystem::is_directory(scratch)) throw InputError("--scratch " + scratch + ": not a folder");
-  if (memory_limit_bytes == 0) memory_limit_bytes = sysconf(_SC_PHYS_PAGES) / 10 * 9 * sysconf(_SC_PAGESIZE);
+  if (memory_limit_bytes == 0) memory_limit_bytes = host_memory_bytes() / 10 * 9;
 }
 
 }  // namespace tunerd

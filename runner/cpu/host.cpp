@@ -9,6 +9,7 @@
 
 #include "base/cores.h"
 #include "base/error.h"
+#include "base/host_memory.h"
 #include "base/text.h"
 
 namespace tunerd {
@@ -25,15 +26,6 @@ std::string processor_model() {
     return concat("Arm ", fields["CPU implementer"], ' ', fields["CPU part"]);
   // Virtual machines give several generations one name, so the numbers are part of the model.
   return concat(fields["model name"], " (", fields["cpu family"], '.', fields["model"], ')');
-}
-
-int64_t memory_bytes() {
-  int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const char* container_limit :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (int64_t limit = 0; std::ifstream(container_limit) >> limit) bytes = std::min(bytes, limit);
-  }
-  return bytes;
 }
 
 }  // namespace
@@ -69,7 +61,7 @@ DeviceInfo describe_host(const std::string& architecture) {
           .model = concat(processor_model(), ' ', chosen),
           .architecture = chosen,
           .identity = "cpu",
-          .memory_bytes = memory_bytes(),
+          .memory_bytes = host_memory_bytes(),
           .cores = usable_cores()};
 }
 

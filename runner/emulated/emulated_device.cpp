@@ -1,12 +1,11 @@
 #include "runner/emulated/emulated_device.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
 #include "base/failure.h"
+#include "base/host_memory.h"
 #include "base/text.h"
 #include "runner/emulated/global_races.h"
 #include "runner/emulated/module.h"
@@ -130,7 +129,7 @@ class EmulatedDevice : public Device {
               .identity = "emulated-" + architecture.name,
               .driver = "PTX emulator",
               // The runner holds its own copy of every tensor beside the device's.
-              .memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2} {}
+              .memory_bytes = host_memory_bytes() / 2} {}
 
   const DeviceInfo& info() const override { return info_; }
 

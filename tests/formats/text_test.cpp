@@ -81,5 +81,13 @@ TEST_CASE("settings mean the same however they were written") {
     CHECK_THROWS_WITH(settings_in(folder, bytes), ContainsSubstring(cause));
 }
 
+TEST_CASE("a read that fails is an error, and no shorter file") {
+  const TemporaryFolder folder;
+  CHECK_THROWS_AS(read_file(folder.path()), std::system_error);
+  const std::string contents(200'000, 'x');
+  write_file(folder / "long", contents);
+  CHECK(read_file(folder / "long") == contents);
+}
+
 }  // namespace
 }  // namespace tunerd::testing
