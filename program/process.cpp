@@ -80,7 +80,8 @@ Process::Process(const ProcessSpec& spec) {
 
 Process::~Process() {
   signal(SIGKILL);
-  wait();
+  // One that is stuck in a driver may never end.
+  wait_for(std::chrono::seconds(10));
 }
 
 void Process::signal(int number) const {

@@ -170,10 +170,14 @@ class Worker {
       const uint32_t slot = task.slot();
       inboxes_.at(slot).put({session, std::move(task), std::move(inputs)});
     } catch (const BlobError& error) {
-      pb::Result result;
-      *result.mutable_failure() = to_proto(Failure{.message = error.what()});
-      send_result(*session, task.lease(), result);
+      send_failure(*session, task.lease(), error);
     }
+  }
+
+  static void send_failure(Session& session, const pb::Lease& lease, const std::exception& error) {
+    pb::Result result;
+    *result.mutable_failure() = to_proto(Failure{.message = error.what()});
+    send_result(session, lease, result);
   }
 
   void serve_slot(Mailbox<Assignment>& inbox, const std::vector<std::string>& child_arguments) {
@@ -186,7 +190,13 @@ class Worker {
       pb::Task& task = assignment->task;
       task.clear_input_paths();
       for (const Blob& input : assignment->inputs) task.add_input_paths(input->path());
-      const auto output = std::make_shared<BlobFile>(scratch_.path());
+      Blob output;
+      try {
+        output = std::make_shared<BlobFile>(scratch_.path());
+      } catch (const std::runtime_error& error) {
+        send_failure(session, task.lease(), error);
+        continue;
+      }
       task.set_output_path(output->path());
 
       pb::Result result = supervisor.run(task, [&] { return session.ended(); });

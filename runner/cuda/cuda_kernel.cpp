@@ -143,8 +143,11 @@ class CudaKernel : public LoadedKernel {
         context_->queue_copy(rotation.first[i], buffer.address(), buffer.bytes(), Stage::measure);
         filled += round_up(buffer.bytes(), operand_alignment);
       }
-      for (; filled < total; filled *= 2)
-        context_->queue_copy(base + filled, base, std::min(filled, total - filled), Stage::measure);
+      // From the end, since reading the first copies last would leave them in the cache.
+      for (; filled < total; filled *= 2) {
+        const int64_t bytes = std::min(filled, total - filled);
+        context_->queue_copy(base + filled, base + filled - bytes, bytes, Stage::measure);
+      }
       context_->finish(Stage::measure, "copying the operands");
     }
     rotation_ = std::move(rotation);

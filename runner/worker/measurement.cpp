@@ -36,6 +36,9 @@ pb::Result measure_kernels(const Device& device, const pb::MeasureTask& task, co
   std::vector<Stopwatch> stopwatches;
   std::vector<double> errors;
   const CacheMode cache = task.cache() == "cold" ? CacheMode::cold : CacheMode::warm;
+  // Only a CPU flushes its caches for each cold call. On a GPU a sample of one call would be mostly its
+  // events.
+  const CacheMode pace = device.info().kind == "cpu" ? cache : CacheMode::warm;
   for (const pb::Artifact& artifact : task.kernels()) {
     contenders.push_back(load(from_proto(artifact)));
     errors.push_back(contenders.back().compare());
@@ -55,9 +58,9 @@ pb::Result measure_kernels(const Device& device, const pb::MeasureTask& task, co
   for (const auto& [name, count] : contenders.front().kernel->counters())
     (*result.mutable_counters())[name] = count;
   if (task.mode() == pb::MeasureTask::TIME) {
-    add_timing(result, time_kernel(stopwatches.front(), task.best_ms(), cache), errors.front());
+    add_timing(result, time_kernel(stopwatches.front(), task.best_ms(), pace), errors.front());
   } else if (task.mode() == pb::MeasureTask::RACE) {
-    const std::vector<Timing> timings = race_kernels(stopwatches, cache);
+    const std::vector<Timing> timings = race_kernels(stopwatches, pace);
     // A kernel that is about to be served must still be right after many calls.
     for (size_t i = 0; i < contenders.size(); ++i)
       add_timing(result, timings[i], std::max(errors[i], contenders[i].compare()));

@@ -15,11 +15,13 @@
 namespace tunerd {
 namespace {
 
-constexpr size_t kept_problem_bytes = size_t{1} << 30;
+// NVIDIA's libraries load hundreds of megabytes, and do so again in each new child.
+constexpr double longest_library_load_seconds = 300;
 
-double load_limit(const pb::MeasureTask& task, const Operator& op) {
-  return tunerd::load_limit(
-      task, element_count(op.x_extents()) + element_count(op.w_extents()) + element_count(op.y_extents()));
+double load_limit(const pb::MeasureTask& task, const Operator& op, const std::string& provider) {
+  const int64_t elements =
+      element_count(op.x_extents()) + element_count(op.w_extents()) + element_count(op.y_extents());
+  return std::max(tunerd::load_limit(task, elements), provider.empty() ? 0 : longest_library_load_seconds);
 }
 
 Values read_tensor(const std::string& path, const TensorSpec& spec) {
@@ -41,10 +43,8 @@ Inputs read_inputs(const pb::Task& task, const Operator& op) {
 }
 
 pb::Result survey(const Device& device, const Operator& op, const Announce& announce) {
-  // NVIDIA's libraries load hundreds of megabytes.
-  constexpr double longest_survey_seconds = 300;
   const std::optional<DeviceLock> lock = lock_if_timed(device);
-  announce(Stage::load, longest_survey_seconds);
+  announce(Stage::load, longest_library_load_seconds);
   pb::Result result;
   for (const Offer& offer : survey_libraries(op, architecture_named(device.info().architecture))) {
     pb::Library& library = *result.add_libraries();
@@ -84,21 +84,14 @@ const Problem& RunnerTasks::problem_of(const Operator& op) {
   const std::string key =
       concat(workload.task, ' ', workload.shape, ' ', workload.layout, ' ', workload.dtype, ' ',
              workload.epilogue, ' ', workload.threads, ' ', op.fingerprint());
-  const auto found = std::ranges::find(problems_, key, &std::pair<std::string, Problem>::first);
-  if (found != problems_.end()) {
-    problems_.splice(problems_.begin(), problems_, found);
-    return found->second;
-  }
-  size_t bytes = 0;
-  problems_.remove_if(
-      [&](const auto& entry) { return (bytes += entry.second.bytes()) > kept_problem_bytes; });
-  return problems_.emplace_front(key, Problem::seeded(op, input_seed)).second;
+  const Problem* kept = problems_.find(key);
+  return kept != nullptr ? *kept : problems_.add(key, [&] { return Problem::seeded(op, input_seed); });
 }
 
 pb::Result RunnerTasks::measure(const pb::MeasureTask& task, const Operator& op, const Announce& announce) {
   const Problem& problem = problem_of(op);
   return measure_kernels(*device_, task, announce, [&](const Artifact& artifact) -> Contender {
-    announce(Stage::load, load_limit(task, op));
+    announce(Stage::load, load_limit(task, op, artifact.provider));
     const std::shared_ptr kernel = device_->load(artifact, problem);
     return {kernel, [&, kernel] {
               announce(Stage::run, task.timeout_seconds());
@@ -112,11 +105,12 @@ pb::Result RunnerTasks::measure(const pb::MeasureTask& task, const Operator& op,
 void RunnerTasks::execute(const pb::Task& task, const Operator& op, const Announce& announce) {
   // The user's tensors may need all the memory there is.
   problems_.clear();
+  user_tasks_.free_memory();
   announce(Stage::prepare, 0);
   Inputs inputs = read_inputs(task, op);
   const std::optional<DeviceLock> lock = lock_if_timed(*device_);
 
-  announce(Stage::load, load_limit(task.measure(), op));
+  announce(Stage::load, load_limit(task.measure(), op, task.measure().kernels(0).provider()));
   const auto kernel = device_->load(from_proto(task.measure().kernels(0)), inputs);
   inputs = {};
   announce(Stage::run, task.measure().timeout_seconds());

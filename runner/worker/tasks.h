@@ -1,11 +1,11 @@
 #pragma once
 
-#include <list>
 #include <memory>
 #include <string>
 
 #include "runner/comparison.h"
 #include "runner/device.h"
+#include "runner/worker/kept_problems.h"
 #include "runner/worker/user_tasks.h"
 #include "worker/child.h"
 
@@ -19,14 +19,13 @@ class RunnerTasks {
   pb::Result run(const pb::Task& task, const Announce& announce);
 
  private:
-  // The reference is computed once for a workload, and kept while jobs take turns on the device.
   const Problem& problem_of(const Operator& op);
   pb::Result measure(const pb::MeasureTask& task, const Operator& op, const Announce& announce);
   void execute(const pb::Task& task, const Operator& op, const Announce& announce);
 
   std::unique_ptr<Device> device_;
   UserTasks user_tasks_;
-  std::list<std::pair<std::string, Problem>> problems_;  // The latest first.
+  KeptProblems<Problem> problems_;
 };
 
 }  // namespace tunerd

@@ -12,8 +12,6 @@
 namespace tunerd {
 namespace {
 
-constexpr int64_t kept_problem_bytes = int64_t{1} << 30;
-
 double load_limit(const pb::MeasureTask& task, const std::vector<UserArgument>& arguments) {
   int64_t bytes = 0;
   for (const UserArgument& argument : arguments) bytes += std::ssize(argument.bytes);
@@ -51,17 +49,15 @@ const UserProblem* UserTasks::problem_of(const pb::Task& task, const Announce& a
   const pb::MeasureTask& measure = task.measure();
   const user::Task user_task(from_proto(measure.workload()));
   const std::string key = user_task.fingerprint();
-  const auto found = std::ranges::find(problems_, key, &std::pair<std::string, UserProblem>::first);
-  if (found != problems_.end()) {
-    problems_.splice(problems_.begin(), problems_, found);
-    return &found->second;
-  }
+  if (const UserProblem* kept = problems_.find(key)) return kept;
   if (!measure.has_kernel_data()) return nullptr;
+  return &problems_.add(key, [&] { return make_problem(user_task.kernel(), task, announce); });
+}
 
-  int64_t bytes = 0;
-  problems_.remove_if(
-      [&](const auto& entry) { return (bytes += entry.second.bytes()) > kept_problem_bytes; });
-  UserProblem problem(user_task.kernel(), [&](const std::string& digest) {
+UserProblem UserTasks::make_problem(const user::Kernel& kernel, const pb::Task& task,
+                                    const Announce& announce) {
+  const pb::MeasureTask& measure = task.measure();
+  UserProblem problem(kernel, [&](const std::string& digest) {
     const auto place = std::ranges::find(measure.kernel_files(), digest) - measure.kernel_files().begin();
     ensure(place < measure.kernel_files_size() && place < task.input_paths_size(), "a task lacks a file");
     return read_file(task.input_paths(static_cast<int>(place)));
@@ -78,7 +74,7 @@ const UserProblem* UserTasks::problem_of(const pb::Task& task, const Announce& a
       throw TrialError(failure, error.ruins_process());
     }
   }
-  return &problems_.emplace_front(key, std::move(problem)).second;
+  return problem;
 }
 
 std::vector<std::string> UserTasks::run_once(const pb::MeasureTask& task, const pb::Artifact& artifact,

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <list>
 #include <string>
 
 #include "runner/user_problem.h"
+#include "runner/worker/kept_problems.h"
 #include "worker/child.h"
 
 namespace tunerd {
@@ -14,16 +14,18 @@ class UserTasks {
   explicit UserTasks(Device& device) : device_(device) {}
 
   pb::Result run(const pb::Task& task, const Announce& announce);
+  void free_memory() { problems_.clear(); }
 
  private:
   // Null if it is not kept, and the task came without the makings of it.
   const UserProblem* problem_of(const pb::Task& task, const Announce& announce);
+  UserProblem make_problem(const user::Kernel& kernel, const pb::Task& task, const Announce& announce);
   std::vector<std::string> run_once(const pb::MeasureTask& task, const pb::Artifact& artifact,
                                     const std::vector<UserArgument>& arguments, const Announce& announce);
   void execute(const pb::Task& task, const UserProblem& problem, const Announce& announce);
 
   Device& device_;
-  std::list<std::pair<std::string, UserProblem>> problems_;  // The latest first.
+  KeptProblems<UserProblem> problems_;
 };
 
 }  // namespace tunerd

@@ -9,6 +9,7 @@
 #include "builder/cpu/compile.h"
 #include "proto/convert.h"
 #include "runner/cpu/cpu_device.h"
+#include "runner/worker/measurement.h"
 #include "runner/worker/tasks.h"
 #include "schedules/ir/builder.h"
 
@@ -132,6 +133,32 @@ TEST_CASE("a kernel with a wrong answer is never timed, even beside a right one"
   }
   CHECK(status == Status::wrong_answer);
   CHECK_FALSE(timed);
+}
+
+TEST_CASE("a cold sample is one call on a CPU, and many on a GPU") {
+  struct QuickKernel : TimedKernel {
+    Sample time(int64_t calls, CacheMode cache) override {
+      CHECK(cache == CacheMode::cold);
+      latest_calls = calls;
+      return {0.005};
+    }
+    int64_t latest_calls = 0;
+  };
+  struct NamedDevice : Device {
+    const DeviceInfo& info() const override { return description; }
+    std::unique_ptr<LoadedKernel> load(const Artifact&, const Inputs&) override { return nullptr; }
+    DeviceInfo description;
+  } device;
+  device.description = {.kind = GENERATE("cpu", "cuda"), .identity = "cold-samples-test"};
+  pb::MeasureTask task;
+  task.set_mode(GENERATE(pb::MeasureTask::TIME, pb::MeasureTask::RACE));
+  task.set_cache("cold");
+  task.add_kernels();
+  const auto kernel = std::make_shared<QuickKernel>();
+  measure_kernels(
+      device, task, [](Stage, double) {},
+      [&](const Artifact&) { return Contender{kernel, [] { return 0.0; }}; });
+  CHECK(kernel->latest_calls == (device.description.kind == "cpu" ? 1 : 100));
 }
 
 }  // namespace

@@ -52,6 +52,13 @@ TEST_CASE("a clock below three quarters of normal flags the time") {
     REQUIRE_FALSE(throttled_at("1130"));
     REQUIRE(throttled_at("1120"));
     REQUIRE_FALSE(throttled_at("1500"));
+    // Set by an operator; that and a power cap; too hot.
+    setenv("TUNERD_STAND_IN_CLOCK_REASONS", "2", 1);
+    REQUIRE_FALSE(throttled_at("700"));
+    setenv("TUNERD_STAND_IN_CLOCK_REASONS", "6", 1);
+    REQUIRE(throttled_at("700"));
+    setenv("TUNERD_STAND_IN_CLOCK_REASONS", "32", 1);
+    REQUIRE(throttled_at("1500"));
   });
 }
 
