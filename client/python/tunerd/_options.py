@@ -72,13 +72,9 @@ class TuneOptions(ConnectionOptions, DeviceOptions, WorkloadOptions, SearchOptio
 Options: TypeAlias = Mapping[str, Any]
 
 
-def given(options: Options, *kinds: Any) -> dict[str, Any]:
-    """Those of the options that belong to these TypedDicts, and are not None."""
-    return {
-        key: value
-        for key, value in options.items()
-        if value is not None and any(key in kind.__annotations__ for kind in kinds)
-    }
+def given(options: Options, kind: Any) -> dict[str, Any]:
+    """Those of the options that belong to this TypedDict, and are not None."""
+    return {key: value for key, value in options.items() if value is not None and key in kind.__annotations__}
 
 
 def checked(options: Options, kind: Any) -> dict[str, Any]:
@@ -88,7 +84,7 @@ def checked(options: Options, kind: Any) -> dict[str, Any]:
 
 
 def text(name: str, value: object, expected: str = "text") -> str:
-    if not isinstance(value, str) or not value.isprintable() and not value.strip().isprintable():
+    if not isinstance(value, str) or not value.strip().isprintable():
         raise InputError(f"{name}={value!r}: expected {expected}")
     return value.strip()
 

@@ -41,11 +41,13 @@ def _exported(workloads: Sequence[Workload], export: Sequence[Kernel]) -> list[K
         is_same = all((getattr(made, key) or "") == getattr(wanted, key) for key in keys)
         return is_same and made.direct >= wanted.direct and made.deterministic >= wanted.deterministic
 
+    def choose(wanted: Workload) -> Kernel | str:
+        suitable = [kernel for kernel in export if suits(kernel, wanted)]
+        suitable.sort(key=lambda kernel: kernel.record.threads != wanted.threads)
+        return suitable[0] if suitable else f"the export has no kernel for {wanted}"
+
     keys = ("task", "shape", "layout", "dtype", "epilogue")
-    return [
-        next((kernel for kernel in export if suits(kernel, wanted)), f"the export has no kernel for {wanted}")
-        for wanted in workloads
-    ]
+    return [choose(wanted) for wanted in workloads]
 
 
 def _usable(kernel: Kernel, target: str) -> Kernel | str:
