@@ -36,8 +36,10 @@ void link(std::vector<const char*> arguments) {
   llvm::raw_string_ostream log_stream(log);
   const lld::Result result = lld::lldMain(arguments, log_stream, log_stream, {{lld::Gnu, &lld::elf::link}});
   if (result.retCode != 0) {
-    throw TrialError({Stage::compile, Status::compile_error, Blame::config, "the linker failed", log},
-                     !result.canRunAgain);
+    // Symbols may stay undefined, so the cause is seldom the code, and likelier a full disk.
+    throw TrialError(
+        {Stage::compile, Status::infrastructure, Blame::infrastructure, "the linker failed", log},
+        !result.canRunAgain);
   }
 }
 
