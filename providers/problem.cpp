@@ -72,7 +72,8 @@ std::string describe_problem(const Operator& op, const Architecture& architectur
                           .shared_bytes_per_block = architecture.cuda.shared_bytes_per_block};
   ensure(epilogue.size() <= problem.steps.size(), "the epilogue is too long for a plug-in");
   std::ranges::copy(epilogue, problem.steps.begin());
-  ensure(!providers_for(workload.task, architecture.backend).empty(), "no plug-in knows this task");
+  ensure(workload.task == "conv2d" || workload.task == "dense" || workload.task == "bsr",
+         "a plug-in's problem cannot describe this task");
   workload.task == "conv2d" ? describe_convolution(workload, problem) : describe_product(op, problem);
   const std::string pattern = workload.task == "bsr" ? describe_blocks(op, problem) : "";
   return std::string(reinterpret_cast<const char*>(&problem), sizeof problem) + pattern;

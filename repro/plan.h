@@ -40,7 +40,6 @@ struct Source {
 
 struct Plan {
   Backend backend = Backend::cuda;
-  bool of_user = false;
   std::string architecture;
   std::string folder = ".";
   std::string file;

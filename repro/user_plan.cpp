@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "builder/cuda/user/headers.h"
+#include "builder/cuda/user/source_files.h"
 #include "repro/plan.h"
 #include "schedules/user/elements.h"
 #include "schedules/user/options.h"
@@ -12,24 +13,9 @@ namespace {
 namespace fs = std::filesystem;
 using Place = user::Argument::Place;
 
-// Deep enough that no include with `..` leads out of source/.
-fs::path folder_for(const user::Kernel& kernel) {
-  std::ptrdiff_t depth = 0;
-  for (const user::SourceFile& file : kernel.files) {
-    const fs::path name = fs::path(file.name).lexically_normal();
-    depth = std::max(depth, std::count(name.begin(), name.end(), ".."));
-  }
-  fs::path folder = "source";
-  while (depth-- > 0) folder /= "_";
-  return folder;
-}
-
 void add_sources(const user::Kernel& kernel, const Folder& folder, Plan& plan) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  for (const user::SourceFile& file : kernel.files) {
-    folder.add(fs::path(plan.folder) / file.name,
-               file.text.substr(file.text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
-  }
+  for (const user::SourceFile& file : kernel.files)
+    folder.add(fs::path(plan.folder) / file.name, cuda::text_of(file));
   for (const auto& [name, text] : cuda::standard_headers()) folder.add("standard/" + name, text);
 }
 
@@ -45,8 +31,7 @@ void add_options(const user::Kernel& kernel, const Architecture& architecture, P
 Plan plan_for_user(const user::Task& task, const Architecture& architecture, const Config& config,
                    const std::function<std::string(const std::string&)>& read, const Folder& folder) {
   const user::Kernel& kernel = task.kernel();
-  Plan plan{.of_user = true,
-            .folder = folder_for(kernel),
+  Plan plan{.folder = cuda::working_folder_for(kernel, "source"),
             .file = kernel.files.front().name,
             .kernel = kernel.name};
   add_sources(kernel, folder, plan);

@@ -134,9 +134,7 @@ Words dense_args(const JsonValue& workload) {
 }
 
 std::string array_of(const Words& items) {
-  std::string text = "[";
-  for (const std::string& item : items) text += (text.size() > 1 ? "," : "") + item;
-  return text + ']';
+  return '[' + join(items, ",") + ']';
 }
 
 }  // namespace

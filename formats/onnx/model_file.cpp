@@ -3,11 +3,11 @@
 #include <onnx/inliner/inliner.h>
 
 #include <array>
-#include <cstring>
 #include <fstream>
 #include <queue>
 #include <unordered_map>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "formats/file_kind.h"
 #include "formats/onnx/rehearsal.h"
@@ -63,11 +63,8 @@ class NodeCounter {
 template <typename Stored>
 Numbers from_bytes(const std::string& bytes) {
   Numbers values;
-  for (size_t at = 0; at + sizeof(Stored) <= bytes.size(); at += sizeof(Stored)) {
-    Stored value;
-    std::memcpy(&value, &bytes[at], sizeof value);
-    values.push_back(value);
-  }
+  for (size_t at = 0; at + sizeof(Stored) <= bytes.size(); at += sizeof(Stored))
+    values.push_back(read_as<Stored>(&bytes[at]));
   return values;
 }
 

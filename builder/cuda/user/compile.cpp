@@ -12,6 +12,7 @@
 #include "builder/cuda/user/bindings.h"
 #include "builder/cuda/user/headers.h"
 #include "builder/cuda/user/sealed_thread.h"
+#include "builder/cuda/user/source_files.h"
 #include "schedules/user/options.h"
 
 namespace tunerd {
@@ -26,28 +27,12 @@ TrialError refusal(Status kind, Blame blame, std::string message, std::string lo
   return TrialError({Stage::compile, kind, blame, std::move(message), std::move(log)});
 }
 
-std::string text_of(const user::SourceFile& file) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  return file.text.substr(file.text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
-}
-
-// Deep enough that no name with `..` leads out of the root.
-std::string working_folder_for(const user::Kernel& kernel) {
-  std::ptrdiff_t depth = 0;
-  for (const user::SourceFile& file : kernel.files) {
-    const fs::path name = fs::path(file.name).lexically_normal();
-    depth = std::max(depth, std::count(name.begin(), name.end(), ".."));
-  }
-  std::string folder = kernel_root;
-  while (depth-- > 0) folder += "/_";
-  return folder;
-}
-
 cuda::VisibleFiles files_for(const user::Kernel& kernel, const cuda::Nvrtc& nvrtc) {
-  cuda::VisibleFiles visible{working_folder_for(kernel)};
+  cuda::VisibleFiles visible{cuda::working_folder_for(kernel, kernel_root)};
   for (const auto& [name, text] : cuda::standard_headers()) visible.texts[standard_folder + name] = text;
   for (const user::SourceFile& file : kernel.files)
-    visible.texts.emplace((fs::path(visible.working_folder) / file.name).lexically_normal(), text_of(file));
+    visible.texts.emplace((fs::path(visible.working_folder) / file.name).lexically_normal(),
+                          cuda::text_of(file));
   for (const fs::path& folder : cuda::toolkit_folders(nvrtc.file()))
     visible.folders[concat("/toolkit", visible.folders.size(), '/')] = folder / "";
   return visible;
@@ -135,7 +120,7 @@ Artifact compile_user_kernel(const user::Kernel& kernel, const std::string& macr
   const std::string& file_name = kernel.files.front().name;
   const cuda::Unit unit{
       .file_name = file_name,
-      .source = concat(macros, "#line 1 \"", file_name, "\"\n", text_of(kernel.files.front())),
+      .source = concat(macros, "#line 1 \"", file_name, "\"\n", cuda::text_of(kernel.files.front())),
       .options = options_for(kernel, visible, architecture),
       .kernel = kernel.name,
       .shown_on_failure = macros};
