@@ -20,8 +20,13 @@ bool is_number(const Expr& value) {
   return is_number(value->type.scalar);
 }
 
+void ensure_alike(const Expr& a, const Expr& b) {
+  ensure(a->type.scalar == b->type.scalar, "the operands differ in type");
+  ensure(a->type.lanes == b->type.lanes, "the operands differ in lanes; a scalar needs broadcast()");
+}
+
 Expr binary(Op op, Type result, const Expr& a, const Expr& b) {
-  ensure(a->type == b->type, "the operands differ in type");
+  ensure_alike(a, b);
   if (a.known() && b.known()) {
     return make({.op = Op::constant, .type = result, .integer = apply(op, *a.known(), *b.known())});
   }
@@ -182,7 +187,9 @@ Expr broadcast(const Expr& value, int lanes) {
 }
 
 Expr fma(const Expr& a, const Expr& b, const Expr& addend) {
-  ensure(is_number(a) && a->type == b->type && a->type == addend->type, "fma needs numbers of one type");
+  ensure(is_number(a), "fma needs numbers");
+  ensure_alike(a, b);
+  ensure_alike(a, addend);
   return make({.op = Op::fma, .type = a->type, .args = {a, b, addend}});
 }
 

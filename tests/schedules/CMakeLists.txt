@@ -13,7 +13,9 @@ tunerd_trial_test(numerics numerics_test.cpp)
 # An operator's own tests are in the folder of its name.
 get_property(operators GLOBAL PROPERTY TUNERD_OPERATORS)
 foreach(name IN LISTS operators)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${name})
+  # A glob, so that the next build notices a new folder.
+  file(GLOB tests CONFIGURE_DEPENDS ${name}/CMakeLists.txt)
+  if(tests)
     add_subdirectory(${name})
   endif()
 endforeach()

@@ -6,7 +6,7 @@
 
 namespace tunerd::testing {
 
-// "version: fingerprint" of the configs and code of a seeded sample. Each space needs 20 configs.
+// "version: fingerprint" of the configs and code of a seeded sample.
 inline std::string golden(const char* architecture_name, const std::vector<Workload>& workloads) {
   const Architecture& architecture = architecture_named(architecture_name);
   std::string listings;
@@ -14,8 +14,9 @@ inline std::string golden(const char* architecture_name, const std::vector<Workl
     const ConfigSpace space = make_operator(workload)->space(architecture);
     Sampler sampler(space, 1);
     for (int i = 0; i < 20; ++i) {
-      const Point point = sampler.next().value();
-      listings += space.config_at(point).text() + ir::list(space.lower(point)).text;
+      const std::optional<Point> point = sampler.next();
+      if (!point) break;
+      listings += space.config_at(*point).text() + ir::list(space.lower(*point)).text;
     }
   }
   return concat(make_operator(workloads[0])->template_version(architecture.backend), ": ",

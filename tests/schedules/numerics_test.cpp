@@ -173,5 +173,14 @@ TEST_CASE("atomic sums are offered only where they are finished results, and may
   CHECK_FALSE(offers_atomics("f16", "", false));
 }
 
+TEST_CASE("a schedule that mixes operands is told whether their types or their lanes differ") {
+  const ir::Expr scalar = ir::real(1);
+  const ir::Expr vector = ir::real(1, 4);
+  CHECK_THROWS_WITH(ir::fma(scalar, vector, vector), ContainsSubstring("needs broadcast()"));
+  CHECK_THROWS_WITH(ir::fma(vector, vector, scalar), ContainsSubstring("needs broadcast()"));
+  CHECK_THROWS_WITH(scalar + vector, ContainsSubstring("needs broadcast()"));
+  CHECK_THROWS_WITH(ir::fma(vector, ir::whole(1, 4), vector), ContainsSubstring("differ in type"));
+}
+
 }  // namespace
 }  // namespace tunerd
