@@ -115,11 +115,27 @@ void Supervisor::start() {
   tasks_of_child_ = 0;
 }
 
+void Supervisor::end_child() {
+  if (!child_) return;
+  child_->signal(SIGKILL);
+  const std::chrono::duration<double> patience(std::min(spec_.stall_seconds, 10.0));
+  child_is_stuck_ = !child_->wait_for(std::chrono::ceil<std::chrono::milliseconds>(patience));
+  if (!child_is_stuck_) child_.reset();
+}
+
 pb::Result Supervisor::run(const pb::Task& task, const std::function<bool()>& abandoned) {
   const auto started = Clock::now();
   pb::Result result;
   try {
-    if (!child_ || child_->wait_for({}) || tasks_of_child_ >= tasks_for_one_child) start();
+    if (child_ && (child_is_stuck_ || child_->wait_for({}) || tasks_of_child_ >= tasks_for_one_child))
+      end_child();
+    // It may hold the device's lock, for which a new child would wait for ever.
+    if (child_is_stuck_) {
+      throw std::system_error(std::make_error_code(std::errc::device_or_resource_busy),
+                              concat("the worker's child process ", child_->id(),
+                                     " was killed but has not ended, most likely in a driver"));
+    }
+    if (!child_) start();
     ++tasks_of_child_;
     result = converse(task, abandoned);
     const std::string output = take_output();
@@ -128,7 +144,7 @@ pb::Result Supervisor::run(const pb::Task& task, const std::function<bool()>& ab
       log += concat(log.empty() ? "" : "\n", "output of the process:\n", valid_utf8(output));
     }
   } catch (const std::system_error& error) {
-    child_.reset();
+    if (!child_is_stuck_) end_child();
     *result.mutable_failure() = to_proto(Failure{.message = error.what()});
   }
   result.set_seconds(seconds_since(started));
@@ -153,7 +169,7 @@ pb::Result Supervisor::converse(const pb::Task& task, const std::function<bool()
       pb::ChildMessage message;
       if (!read_frame(socket_.get(), message)) return death(step);
       if (message.has_result()) {
-        if (message.ruined()) child_.reset();
+        if (message.ruined()) end_child();
         return message.result();
       }
       step = message.step();
@@ -200,7 +216,7 @@ pb::Result Supervisor::death(const pb::ChildMessage::Step& step) {
 
 pb::Result Supervisor::fail(const pb::ChildMessage::Step& step, Status kind, Blame blame,
                             const std::string& message) {
-  child_.reset();
+  end_child();
   pb::Result result;
   *result.mutable_failure() = to_proto(Failure{.kind = kind, .blame = blame, .message = message});
   result.mutable_failure()->set_stage(step.stage());

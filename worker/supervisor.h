@@ -34,6 +34,7 @@ class Supervisor {
  private:
   void renew_confinement();
   void start();
+  void end_child();
   pb::Result converse(const pb::Task& task, const std::function<bool()>& abandoned);
   pb::Result death(const pb::ChildMessage::Step& step);
   // Ends the child.
@@ -46,6 +47,7 @@ class Supervisor {
   Descriptor socket_;
   Descriptor output_;
   int tasks_of_child_ = 0;
+  bool child_is_stuck_ = false;  // Killed, and not yet gone.
 };
 
 }  // namespace tunerd
