@@ -210,7 +210,7 @@ LeaseTable::Ruling LeaseTable::answer(Id worker, Id id, uint32_t attempt, Answer
 
   if (answer == Answer::accepted) {
     credit_success(work);
-  } else {
+  } else if (answer != Answer::deferred) {
     bool again = false;
     if (answer == Answer::declined) {
       work.declined_by.insert(worker);

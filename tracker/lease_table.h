@@ -46,6 +46,7 @@ class LeaseTable {
     doubtful,  // A failure that a faulty device could also cause. Another slot, if there is one, gets a try.
     retry,     // The infrastructure's fault.
     declined,  // A sound worker lacks what the work needs. The other workers are asked in turn.
+    deferred,  // The worker asks for more before it tries. That says nothing of any slot.
   };
 
   enum class Ruling {

@@ -14,7 +14,8 @@ using Clock = std::chrono::steady_clock;
 
 LeaseTable::Answer judge(const Work& work, pb::Result& result) {
   if (work.ask_another && work.ask_another(result)) return LeaseTable::Answer::declined;
-  if (!result.has_failure()) return LeaseTable::Answer::accepted;
+  if (!result.has_failure())
+    return result.needs_kernel_data() ? LeaseTable::Answer::deferred : LeaseTable::Answer::accepted;
   if (blames(result.failure(), Blame::infrastructure)) return LeaseTable::Answer::retry;
   // A device's verdict on a config may be the device's own fault. A compiler's is the same on every builder,
   // and what else goes wrong there is that builder's set-up.

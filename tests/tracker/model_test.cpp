@@ -135,7 +135,8 @@ class Simulation {
     const Lease lease = *chosen;
     if (random_.below(8) != 0) granted_.erase(chosen);
     const bool fails = lease.slot.worker % 3 == 0 || random_.below(6) == 0;
-    const Answer failure = random_.pick(std::vector{Answer::retry, Answer::doubtful, Answer::declined});
+    const Answer failure =
+        random_.pick(std::vector{Answer::retry, Answer::doubtful, Answer::declined, Answer::deferred});
     answer(lease, lease.work % 7 == 0 ? Answer::retry : fails ? failure : Answer::accepted);
   }
 
@@ -153,6 +154,7 @@ class Simulation {
       return Ruling::stale;
     ModelWork work = work_.extract(found).mapped();
     if (work.owner == 0) return Ruling::stale;
+    if (given == Answer::deferred) return Ruling::final;
     if (given == Answer::accepted) {
       credit(work, lease.slot);
       return Ruling::final;
