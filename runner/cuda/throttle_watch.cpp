@@ -13,8 +13,9 @@ constexpr int multiprocessor_clock = 1;
 // Hardware slowdown, software and hardware thermal slowdown, and power brake. A mere power cap is the normal
 // state of a busy GPU, and counts only by what it does to the clock.
 constexpr unsigned long long slowdown_reasons = 0x08 | 0x20 | 0x40 | 0x80;
-// Clocks that an operator has fixed, as for benchmarks, are steady however low they are.
+constexpr unsigned long long idle = 0x01;
 constexpr unsigned long long set_by_operator = 0x02;
+constexpr unsigned long long power_cap = 0x04;
 constexpr double lowest_share_of_normal = 0.75;
 
 // From the folder of the driver, if that was named with one: the two must match.
@@ -53,10 +54,12 @@ ThrottleWatch::ThrottleWatch(CUdevice device) {
 bool ThrottleWatch::throttled() const {
   if (!works()) return false;
   unsigned long long reasons = 0;
-  if (read_reasons_ == nullptr || read_reasons_(gpu_, &reasons) != 0) reasons = 0;
+  if (read_reasons_ == nullptr || read_reasons_(gpu_, &reasons) != 0) reasons = power_cap;
   if ((reasons & slowdown_reasons) != 0) return true;
+  // Clocks that an operator has fixed are steady however low they are. Locked ones may show no reason at all.
+  const bool may_vary = (reasons & power_cap) != 0 || (reasons & (idle | set_by_operator)) == idle;
   unsigned megahertz = 0;
-  return reasons != set_by_operator && read_clock_(gpu_, multiprocessor_clock, &megahertz) == 0 &&
+  return may_vary && read_clock_(gpu_, multiprocessor_clock, &megahertz) == 0 &&
          megahertz < lowest_share_of_normal * normal_megahertz_;
 }
 

@@ -36,9 +36,9 @@ pb::Result measure_kernels(const Device& device, const pb::MeasureTask& task, co
   std::vector<Stopwatch> stopwatches;
   std::vector<double> errors;
   const CacheMode cache = task.cache() == "cold" ? CacheMode::cold : CacheMode::warm;
-  // Only a CPU flushes its caches for each cold call. On a GPU a sample of one call would be mostly its
-  // events.
-  const CacheMode pace = device.info().kind == "cpu" ? cache : CacheMode::warm;
+  // Our GPU kernels rotate through copies instead, and a sample of one call would be mostly its events.
+  const bool flushes_for_each_call = device.info().kind == "cpu" || task.workload().has_kernel();
+  const CacheMode pace = flushes_for_each_call ? cache : CacheMode::warm;
   for (const pb::Artifact& artifact : task.kernels()) {
     contenders.push_back(load(from_proto(artifact)));
     errors.push_back(contenders.back().compare());

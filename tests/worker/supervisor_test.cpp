@@ -9,6 +9,7 @@
 #include "builder/cpu/compile.h"
 #include "proto/convert.h"
 #include "runner/cpu/cpu_device.h"
+#include "runner/worker/kept_problems.h"
 #include "runner/worker/measurement.h"
 #include "runner/worker/tasks.h"
 #include "schedules/ir/builder.h"
@@ -46,6 +47,18 @@ TEST_CASE("a child that hangs outside any kernel is ended, and no config is blam
   const pb::Failure failure = order(supervisor, "hang in a driver").failure();
   CHECK(failure.blame() == "infrastructure");
   CHECK_THAT(failure.message(), ContainsSubstring("has hung"));
+}
+
+TEST_CASE("no new child starts beside one that cannot be ended") {
+  Supervisor supervisor({.program = TUNERD_UNRULY_CHILD, .stall_seconds = 1});
+  const auto tracer = static_cast<pid_t>(order(supervisor, "be traced").counters().at("tracer"));
+  if (tracer == 0) SKIP("this host forbids tracing");
+  CHECK(order(supervisor, "hang").failure().kind() == "timeout");
+  const pb::Failure failure = order(supervisor, "behave").failure();
+  CHECK(failure.blame() == "infrastructure");
+  CHECK_THAT(failure.message(), ContainsSubstring("has not ended"));
+  kill(tracer, SIGKILL);
+  CHECK_FALSE(order(supervisor, "behave").has_failure());
 }
 
 TEST_CASE("a crash comes back with all that the child said") {
@@ -135,7 +148,7 @@ TEST_CASE("a kernel with a wrong answer is never timed, even beside a right one"
   CHECK_FALSE(timed);
 }
 
-TEST_CASE("a cold sample is one call on a CPU, and many on a GPU") {
+TEST_CASE("a cold sample is one call where each call needs a flush, and many where operands rotate") {
   struct QuickKernel : TimedKernel {
     Sample time(int64_t calls, CacheMode cache) override {
       CHECK(cache == CacheMode::cold);
@@ -154,11 +167,27 @@ TEST_CASE("a cold sample is one call on a CPU, and many on a GPU") {
   task.set_mode(GENERATE(pb::MeasureTask::TIME, pb::MeasureTask::RACE));
   task.set_cache("cold");
   task.add_kernels();
+  const bool is_a_users = GENERATE(false, true);
+  if (is_a_users) task.mutable_workload()->mutable_kernel();
   const auto kernel = std::make_shared<QuickKernel>();
   measure_kernels(
       device, task, [](Stage, double) {},
       [&](const Artifact&) { return Contender{kernel, [] { return 0.0; }}; });
-  CHECK(kernel->latest_calls == (device.description.kind == "cpu" ? 1 : 100));
+  CHECK(kernel->latest_calls == (device.description.kind == "cpu" || is_a_users ? 1 : 100));
+}
+
+TEST_CASE("the problems that were used longest ago go once all take a gibibyte") {
+  struct Large {
+    size_t size = size_t{400} << 20;
+    size_t bytes() const { return size; }
+  };
+  KeptProblems<Large> kept;
+  const auto add = [&](const char* key) { kept.add(key, [] { return Large(); }); };
+  for (const char* key : {"a", "b", "c"}) add(key);
+  REQUIRE(kept.find("a") != nullptr);
+  add("d");
+  CHECK(kept.find("b") == nullptr);
+  for (const char* key : {"a", "c", "d"}) CHECK(kept.find(key) != nullptr);
 }
 
 }  // namespace

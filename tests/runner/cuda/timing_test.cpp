@@ -52,11 +52,15 @@ TEST_CASE("a clock below three quarters of normal flags the time") {
     REQUIRE_FALSE(throttled_at("1130"));
     REQUIRE(throttled_at("1120"));
     REQUIRE_FALSE(throttled_at("1500"));
-    // Set by an operator; that and a power cap; too hot.
-    setenv("TUNERD_STAND_IN_CLOCK_REASONS", "2", 1);
-    REQUIRE_FALSE(throttled_at("700"));
-    setenv("TUNERD_STAND_IN_CLOCK_REASONS", "6", 1);
-    REQUIRE(throttled_at("700"));
+    // 1 is idle, 2 set by an operator, 4 a power cap, and 32 too hot.
+    for (const char* fixed : {"0", "2", "3"}) {
+      setenv("TUNERD_STAND_IN_CLOCK_REASONS", fixed, 1);
+      REQUIRE_FALSE(throttled_at("700"));
+    }
+    for (const char* varying : {"1", "6"}) {
+      setenv("TUNERD_STAND_IN_CLOCK_REASONS", varying, 1);
+      REQUIRE(throttled_at("700"));
+    }
     setenv("TUNERD_STAND_IN_CLOCK_REASONS", "32", 1);
     REQUIRE(throttled_at("1500"));
   });

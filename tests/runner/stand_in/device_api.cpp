@@ -184,7 +184,7 @@ int nvmlDeviceGetClockInfo(void* handle, int, unsigned* megahertz) {
 int nvmlDeviceGetCurrentClocksEventReasons(void* handle, unsigned long long* reasons) {
   return when_initialised([&] {
     object_at(process().gpus, handle);
-    *reasons = number_setting("TUNERD_STAND_IN_CLOCK_REASONS", 0);
+    *reasons = number_setting("TUNERD_STAND_IN_CLOCK_REASONS", 4);
   });
 }
 

@@ -8,7 +8,7 @@
 //   MEMORY        Bytes on each; 2 GiB unless given.
 //   VERSION       What cuDriverGetVersion answers; that of cuda.h unless given.
 //   MEGAHERTZ     The clock that NVML reports, read at each query. 1500 is normal.
-//   CLOCK_REASONS NVML's mask of why the clock is low, read at each query; 0 unless given.
+//   CLOCK_REASONS NVML's mask of why the clock is low, read at each query; 4, a power cap, unless given.
 //   FAULT         illegal_address:N or hang:N. The Nth distinct cubin that is loaded, counting from 1, loads
 //                 well and then faults or hangs whenever it runs. Needs MODULE_LIST.
 //   MODULE_LIST   A file, absent or empty at first, in which processes list the cubins that they have loaded.
