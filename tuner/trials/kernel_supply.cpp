@@ -112,9 +112,12 @@ void KernelSupply::find_culprit(Tracker::Id owner, Work work, Reply reply) {
   task.clear_kernels();
   *task.add_kernels() = task.trusted();
   work.done = [self = shared_from_this(), done = work.done, reply](Reply alone) {
-    if (!alone.result.has_failure()) self->trusted_ends_ = true;
-    if (!hung_or_crashed(alone.result.failure())) return done(reply);
-    blame_trusted_config(*alone.result.mutable_failure(), "fails");
+    if (!alone.result.has_failure()) {
+      self->trusted_ends_ = true;
+      return done(reply);
+    }
+    if (!blames(alone.result.failure(), Blame::infrastructure))
+      blame_trusted_config(*alone.result.mutable_failure(), "fails");
     done(std::move(alone));
   };
   tracker_.submit(owner, std::move(work));
