@@ -89,7 +89,7 @@ struct Store {
 TEST_CASE("a new database is in WAL mode, and can be opened again") {
   Store store;
   CHECK(store.text("PRAGMA journal_mode") == "wal");
-  CHECK(store.text("PRAGMA user_version") == "9");
+  CHECK(store.text("PRAGMA user_version") == "10");
   CHECK(Database(store.folder / "records.db").read(all_jobs) == std::vector{store.job});
 }
 

@@ -11,6 +11,7 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
@@ -20,7 +21,7 @@ from helpers import assert_all_hit, assert_same, layers, trained, tune_once
 from torch import Tensor, nn
 
 import tunerd
-from tunerd.pytorch import _weights, reports
+from tunerd.pytorch import _backend, _weights, reports
 
 
 class Net(nn.Module):
@@ -318,6 +319,15 @@ def test_kernels_have_as_many_threads_as_pytorch(model: Net) -> None:
     finally:
         torch.set_num_threads(1)
     assert [layer.record.threads for layer in layers()] == [2, 2]
+
+
+def test_an_export_serves_the_wanted_thread_count_or_else_another() -> None:
+    def dense(threads):
+        return tunerd.Workload("dense", "m=1,n=2,k=3", threads=threads)
+
+    kernels = [SimpleNamespace(record=dense(threads)) for threads in (1, 4)]
+    chosen = _backend._exported([dense(4), dense(1), dense(2)], kernels)
+    assert [kernel.record.threads for kernel in chosen] == [4, 1, 1]
 
 
 def test_a_kernel_takes_pytorchs_tensors() -> None:

@@ -131,7 +131,10 @@ struct Tuned : Store {
       db::disqualify(writer, {task, 1}, config_of(8), {});
       db::set_job_libraries(writer, job, task, {pb::Library()});
       db::set_part_task(writer, job, 0, task);
-      writer.execute("INSERT INTO job_parts (job, part) VALUES (?, 1)", job);
+      pb::Failure cause;
+      cause.set_message("every finalist timed out");
+      writer.execute("INSERT INTO job_parts (job, part, cause) VALUES (?, 1, ?)", job,
+                     db::Bytes{cause.SerializeAsString()});
       pb::JobSpec waiting;
       *waiting.mutable_query()->mutable_workload() = key.workload;
       db::add_job(writer, waiting, "never matched");

@@ -4,8 +4,10 @@
 #include <cstring>
 #include <map>
 
+#include "base/failure.h"
 #include "base/text.h"
 #include "builder/cpu/compile.h"
+#include "builder/cpu/link.h"
 #include "runner/comparison.h"
 #include "runner/cpu/cpu_device.h"
 #include "runner/cpu/host.h"
@@ -116,6 +118,17 @@ TEST_CASE("a CPU template changes only with its version") {
                {"conv2d", "c=8,h=30,w=30,k=8,r=3,s=3,stride=2,pad=1,groups=8"}}) ==
         "2:d77cb7d2166307c6cfe02c4e406fbe1f");
   CHECK(state({{"dense"}, {"dense", "m=9,n=5,k=300,batch=2"}}) == "2:f4c250ca5ea54282f377db4769062ecb");
+}
+
+TEST_CASE("a failed link is not blamed on a config") {
+  Failure failure{.blame = Blame::config};
+  try {
+    link_shared_library({"no object file"}, "libkernel.so");
+  } catch (const TrialError& error) {
+    failure = error.failure();
+  }
+  CHECK(failure.blame == Blame::infrastructure);
+  CHECK_FALSE(failure.log.empty());
 }
 
 }  // namespace
