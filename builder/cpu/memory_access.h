@@ -15,7 +15,7 @@ class MemoryAccess {
  public:
   // Lanes in [first, end) are active; both are i64, within [0, lanes].
   MemoryAccess(llvm::IRBuilder<>& builder, llvm::Type* element, llvm::Value* address, int lanes,
-               int64_t stride, llvm::Value* first, llvm::Value* end, bool masks_narrow_lanes)
+               int64_t stride, llvm::Value* first, llvm::Value* end, bool has_mask_registers)
       : b_(&builder),
         element_(element),
         alignment_(element->getPrimitiveSizeInBits() / 8),
@@ -24,7 +24,8 @@ class MemoryAccess {
         stride_(lanes == 1 ? 1 : stride),
         first_(first),
         end_(end),
-        lacks_mask_(lanes > 1 && alignment_ < 4 && !masks_narrow_lanes) {}
+        has_mask_registers_(has_mask_registers),
+        lacks_mask_(lanes > 1 && alignment_ < 4 && !has_mask_registers) {}
 
   llvm::Value* load() const {
     if (lanes_ == 1) return load_scalar();
@@ -40,7 +41,7 @@ class MemoryAccess {
       b_->CreateMaskedScatter(value, addresses(), alignment_, active);
     } else if (all(active)) {
       b_->CreateAlignedStore(value, address_, alignment_);
-    } else if (lacks_mask_ || is_one_known_lane()) {
+    } else if (lacks_mask_ || is_better_stored_short()) {
       store_without_mask(value);
     } else {
       b_->CreateMaskedStore(lanes_ == 1 ? b_->CreateVectorSplat(1, value) : value, address_, alignment_,
@@ -134,9 +135,10 @@ class MemoryAccess {
 
   static bool known(llvm::Value* bound) { return llvm::isa<llvm::ConstantInt>(bound); }
 
-  // LLVM 22 makes such a masked store a scalar one, but of 32 bits even where the lane was cut to 16.
-  bool is_one_known_lane() const {
-    return known(first_) && known(end_) && lane_at(end_) - lane_at(first_) == 1;
+  // AVX2's masked store is slow on AMD's processors. And LLVM 22 makes a masked store of one lane a scalar
+  // one, but of 32 bits even where the lane was cut to 16.
+  bool is_better_stored_short() const {
+    return known(first_) && known(end_) && (!has_mask_registers_ || lane_at(end_) - lane_at(first_) == 1);
   }
 
   int lane_at(llvm::Value* known_bound) const {
@@ -185,6 +187,7 @@ class MemoryAccess {
   int64_t stride_;
   llvm::Value* first_;
   llvm::Value* end_;
+  bool has_mask_registers_;
   bool lacks_mask_;
 };
 

@@ -120,6 +120,18 @@ TEST_CASE("a CPU template changes only with its version") {
   CHECK(state({{"dense"}, {"dense", "m=9,n=5,k=300,batch=2"}}) == "2:f4c250ca5ea54282f377db4769062ecb");
 }
 
+TEST_CASE("the end of a row is stored under a mask only where there are mask registers") {
+  const auto masks_a_store = [](const std::string& instruction_set) {
+    const Architecture& architecture = architecture_named(instruction_set);
+    const ConfigSpace space =
+        make_operator({"conv2d", "c=4,h=14,w=14,k=4,r=3,s=3,pad=1,groups=4"})->space(architecture);
+    return llvm_text(space.lower(space.default_point()), architecture).find("masked.store") !=
+           std::string::npos;
+  };
+  CHECK(masks_a_store("avx512"));
+  CHECK_FALSE(masks_a_store("avx2"));
+}
+
 TEST_CASE("a failed link is not blamed on a config") {
   Failure failure{.blame = Blame::config};
   try {
