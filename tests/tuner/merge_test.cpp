@@ -166,6 +166,7 @@ TEST_CASE("a damaged line of a dump is skipped with its reason") {
       {0, R"("spec":")", R"("spec":"////)", "spec is damaged"},
       {0, R"("running")", R"("asleep")", "its state"},
       {0, R"("cause":"")", R"("cause":"/w==")", "its cause is damaged"},
+      {0, R"("deterministic":false)", R"("deterministic":2)", "its deterministic is neither true nor false"},
       {1, R"("tunerd":1)", R"("tunerd":2)", "version 2"},
       {1, R"("trial")", R"("dream")", "kind 'dream'"},
       {1, R"("worker")", R"("work) VALUES (1); --")", "newer tunerd"},

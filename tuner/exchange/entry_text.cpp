@@ -77,6 +77,8 @@ db::Cell cell_of(std::string_view name, const logs::JsonValue& value) {
   if (name == "config" || name.ends_with("samples_ms")) return logs::compact(value);
   if (value.IsNull()) return {};
   if (value.IsBool()) return int64_t{value.IsTrue()};
+  if (is_among(name, truths) && value != 0 && value != 1)
+    throw InputError(concat("its ", name, " is neither true nor false"));
   if (value.IsInt64()) return value.GetInt64();
   if (value.IsNumber() && std::isfinite(value.GetDouble())) return value.GetDouble();
   if (!value.IsString())
