@@ -53,7 +53,7 @@ Contents exported_elsewhere(const Site& site, const Words& arguments = {}) {
       {elsewhere / "tune",
        Words{"export", "--locked", elsewhere / "copy", "--name", "layer", "--out", elsewhere / "out"} +
            arguments,
-       Words()});
+       site.environment});
   INFO(output.err);
   REQUIRE(output.status.describe() == "exit code 0");
   return files_in(elsewhere / "out");
