@@ -2,6 +2,7 @@
 
 #include <absl/log/globals.h>
 #include <grpcpp/create_channel.h>
+#include <openssl/crypto.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -11,6 +12,12 @@
 
 namespace tunerd {
 namespace {
+
+// gRPC's threads may still use OpenSSL while the process exits. gRPC asks for this too, but OpenSSL heeds
+// only its first caller, which may be a hash or a certificate of ours.
+[[gnu::constructor]] void keep_openssl_alive_at_exit() {
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+}
 
 std::string token_of(const Endpoint& endpoint) {
   if (endpoint.token_file.empty() && endpoint.token.empty()) return "";

@@ -21,6 +21,8 @@ tunerd_test(operations
 find_program(TUNERD_OPENSSL openssl REQUIRED)
 target_compile_definitions(operations_test PRIVATE TUNERD_OPENSSL="${TUNERD_OPENSSL}")
 
+tunerd_test(channel SOURCES channel_test.cpp LIBRARIES tunerd_rpc OpenSSL::Crypto)
+
 tunerd_test(tasks SOURCES model_test.cpp tasks_test.cpp LIBRARIES tunerd_harness tunerd_onnx_models)
 
 tunerd_test(export_command SOURCES export_test.cpp LIBRARIES tunerd_harness tunerd_onnx_models)
