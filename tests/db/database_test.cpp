@@ -5,6 +5,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <deque>
 #include <sstream>
 
 #include "base/error.h"
@@ -15,6 +16,7 @@
 #include "db/records.h"
 #include "db/schema.h"
 #include "db/trials.h"
+#include "tests/support/fork.h"
 
 namespace tunerd::db {
 namespace {
@@ -155,17 +157,15 @@ TEST_CASE("an older file that may not be changed is read as it is") {
   const std::string before = read_file(file);
   std::filesystem::permissions(folder.path(), std::filesystem::perms(0755));
   std::filesystem::permissions(file, std::filesystem::perms(0444));
-  const pid_t child = fork();
-  if (child == 0) {
+  testing::Fork child([&] {
     // Root may write anywhere.
-    if (geteuid() == 0 && setuid(65534) != 0) _exit(2);
+    if (geteuid() == 0 && setuid(65534) != 0) return 2;
     const bool whole = Database(file).read([](Connection& reader) {
       return all_jobs(reader) == std::vector<int64_t>{7} && !best_record(reader, 1);
     });
-    _exit(whole ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
+    return whole ? 0 : 1;
+  });
+  const int status = child.wait();
   if (WIFEXITED(status) && WEXITSTATUS(status) == 2) SKIP("root cannot give up its privileges here");
   CHECK(status == 0);
   CHECK((read_file(file) == before));
@@ -190,9 +190,7 @@ TEST_CASE("16 processes set up and write one fresh file at once") {
   constexpr int processes = 16;
   constexpr int rounds = 4;
   const TemporaryFolder folder;
-  std::vector<pid_t> children;
-  for (int i = 0; i < processes; ++i) {
-    if (children.emplace_back(fork()) != 0) continue;
+  const auto add_jobs = [&] {
     // Opened anew each time, since the last to close a database folds its log in.
     try {
       for (int round = 0; round < rounds; ++round) {
@@ -202,15 +200,13 @@ TEST_CASE("16 processes set up and write one fresh file at once") {
       }
     } catch (const std::exception& error) {
       std::fprintf(stderr, "%s\n", error.what());
-      _exit(1);
+      return 1;
     }
-    _exit(0);
-  }
-  for (const pid_t child : children) {
-    int status = -1;
-    waitpid(child, &status, 0);
-    CHECK(status == 0);
-  }
+    return 0;
+  };
+  std::deque<testing::Fork> children;
+  for (int i = 0; i < processes; ++i) children.emplace_back(add_jobs);
+  for (testing::Fork& child : children) CHECK(child.wait() == 0);
   const auto distinct = [](Connection& reader) {
     return reader.integer("SELECT count(DISTINCT command) FROM jobs");
   };

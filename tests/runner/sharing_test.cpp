@@ -1,7 +1,6 @@
 // Several users of one device: the lock between runners, and samples that something else disturbs.
 
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -12,35 +11,13 @@
 
 #include "runner/timing.h"
 #include "runner/worker/device_lock.h"
+#include "tests/support/fork.h"
 
 namespace tunerd {
 namespace {
 
 using namespace std::chrono_literals;
-
-// A forked process, which exits with what its function returns.
-class Fork {
- public:
-  explicit Fork(const std::function<int()>& body) : id_(fork()) {
-    if (id_ == 0) _exit(body());
-  }
-  Fork(const Fork&) = delete;
-  Fork& operator=(const Fork&) = delete;
-  ~Fork() {
-    if (id_ > 0 && kill(id_, SIGKILL) == 0) wait();
-  }
-
-  void await_stop() const { waitpid(id_, nullptr, WUNTRACED); }
-  void wake() const { kill(id_, SIGCONT); }
-  int wait() {
-    int status = -1;
-    waitpid(std::exchange(id_, 0), &status, 0);
-    return status;
-  }
-
- private:
-  pid_t id_;
-};
+using testing::Fork;
 
 struct LockFolder : TemporaryFolder {
   LockFolder() { setenv("TUNERD_LOCK_DIR", path().c_str(), 1); }

@@ -1,7 +1,6 @@
 #include "proto/channel.h"
 
 #include <openssl/crypto.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <catch2/catch_test_macros.hpp>
@@ -9,23 +8,21 @@
 #include <cstdlib>
 
 #include "proto/sha256.h"
+#include "tests/support/fork.h"
 
 namespace tunerd::testing {
 namespace {
 
 TEST_CASE("OpenSSL outlives gRPC's threads in a program that hashes before it connects") {
   REQUIRE(std::fflush(nullptr) == 0);
-  const pid_t child = fork();
-  REQUIRE(child >= 0);
-  if (child == 0) {
+  Fork child([]() -> int {
     sha256_of("a kernel's source");
+    // Any call into channel.cpp links it in.
     check_address("127.0.0.1:7070", "--server");
     // Called only if OpenSSL tears itself down.
     std::exit(OPENSSL_atexit([] { _exit(1); }) == 1 ? 0 : 2);
-  }
-  int status = 0;
-  REQUIRE(waitpid(child, &status, 0) == child);
-  CHECK(status == 0);
+  });
+  CHECK(child.wait() == 0);
 }
 
 }  // namespace

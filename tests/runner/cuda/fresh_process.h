@@ -2,9 +2,6 @@
 
 // A driver reads its settings once, and a sticky error lasts, so each scenario needs a process of its own.
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <catch2/catch_test_macros.hpp>
 #include <cstdlib>
 #include <iostream>
@@ -12,6 +9,7 @@
 
 #include "runner/cuda/cuda_device.h"
 #include "tests/runner/cuda_source.h"
+#include "tests/support/fork.h"
 
 namespace tunerd::testing {
 
@@ -20,26 +18,22 @@ using Environment = std::map<std::string, std::string>;
 // Returns the status that waitpid() gives. The scenario asserts with REQUIRE, since only what throws is seen.
 inline int status_on_stand_in(const Environment& settings, const std::function<void()>& scenario) {
   std::cout.flush();
-  const pid_t child = fork();
-  REQUIRE(child >= 0);
-  if (child == 0) {
+  Fork child([&] {
     unsetenv("CUDA_VISIBLE_DEVICES");
     unsetenv("CUDA_LAUNCH_BLOCKING");
     setenv("TUNERD_CUDA_DRIVER", TUNERD_STAND_IN, 1);
     for (const auto& [name, value] : settings) setenv(name.c_str(), value.c_str(), 1);
     try {
       scenario();
-      _exit(0);
+      return 0;
     } catch (const std::exception& error) {
       std::cout << "unexpected exception: " << error.what() << '\n' << std::flush;
     } catch (...) {
       std::cout.flush();
     }
-    _exit(1);
-  }
-  int status = 0;
-  REQUIRE(waitpid(child, &status, 0) == child);
-  return status;
+    return 1;
+  });
+  return child.wait();
 }
 
 inline void on_stand_in(const Environment& settings, const std::function<void()>& scenario) {
